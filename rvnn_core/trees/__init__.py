@@ -1,0 +1,20 @@
+"""Trees, forests, word vectors, and the readers of their files."""
+
+from rvnn_core.trees.brackets import parse_trees, read_trees
+from rvnn_core.trees.forest import Forest, as_forest
+from rvnn_core.trees.names import Label, Lexicon
+from rvnn_core.trees.tree import Tree
+from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
+
+__all__ = [
+    "Forest",
+    "Label",
+    "Lexicon",
+    "Tree",
+    "Vectors",
+    "as_forest",
+    "parse_trees",
+    "read_trees",
+    "read_vectors",
+    "spellings",
+]

@@ -1,0 +1,112 @@
+"""Words and labels, and the integer codes that stand for them in a forest. The code -1 stands for none."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rvnn_core.errors import InputError
+
+Label = int | str
+Name = TypeVar("Name", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Lexicon:
+    """The distinct words that a forest's tokens index.
+
+    Slices share their source's lexicon, and it is hashed by identity, so a model can look its words up
+    once and keep the result under a weak reference.
+    """
+
+    words: tuple[str, ...]
+
+    def __init__(self, words: Iterable[str]) -> None:
+        object.__setattr__(self, "words", distinct([as_word(word) for word in as_list(words, "words")], "words"))
+
+    def __repr__(self) -> str:
+        return f"<Lexicon of {len(self.words):,} words>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lexicon, (self.words,)
+
+
+def as_list(values: Any, what: str) -> list[Any]:
+    """Lists an ordered collection. Strings, sets and mappings iterate too, but never as their sender meant."""
+    if not isinstance(values, str | bytes | Mapping | Set):
+        try:
+            iterator = iter(values)
+        except TypeError:
+            pass
+        else:
+            return list(iterator)
+    raise InputError(f"{what} must be a list or another sequence, not {describe(values)}")
+
+
+def describe(value: object) -> str:
+    """A value's type and a short form of it, for a message."""
+    return f"{type(value).__name__} {reprlib.repr(value)}"
+
+
+def as_word(value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise InputError(f"a word must be a non-empty string, not {describe(value)}")
+    return str(value)
+
+
+def as_label(value: object) -> Label:
+    """The plain Python value of a label. Whole floats count as integers, as table readers often make them."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if not isinstance(value, int | str):
+        raise InputError(f"a label must be a string or an integer, not {describe(value)}")
+    return value
+
+
+def distinct(names: Sequence[Name], what: str) -> tuple[Name, ...]:
+    if len(set(names)) < len(names):
+        raise InputError(f"{what} must be distinct, but {Counter(names).most_common(1)[0][0]!r} is repeated")
+    return tuple(names)
+
+
+class _Codes(dict[Any, int]):
+    def __missing__(self, name: Hashable) -> int:
+        code = self[name] = len(self) - 1
+        return code
+
+
+def encode(values: Sequence[Name | None]) -> tuple[np.ndarray, tuple[Name, ...]]:
+    """The code of each value, and the distinct values in order of first use."""
+    code_of = _Codes({None: -1})
+    codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
+    return codes, tuple(code_of)[1:]
+
+
+def decode(codes: np.ndarray, names: Sequence[Name]) -> list[Name | None]:
+    return [names[code] if code >= 0 else None for code in codes.tolist()]
+
+
+def compact(codes: np.ndarray, names: Sequence[Name | None]) -> tuple[np.ndarray, tuple[Name, ...]]:
+    """Recodes without unused or repeated names. Equal content gives equal results, whatever the old codes."""
+    used, first_use, position = np.unique(codes, return_index=True, return_inverse=True)
+    order = np.argsort(first_use)
+    recoded = np.empty(len(used), np.int32)
+    recoded[order], kept = encode(decode(used[order], names))
+    return recoded[position], kept
+
+
+def merge(codes: Sequence[np.ndarray], tables: Sequence[tuple[Name, ...]]) -> tuple[np.ndarray, tuple[Name, ...]]:
+    """Joins runs of codes, each into its own table of names. A table that all of them share is kept as it is."""
+    joined = np.concatenate(codes)
+    by_identity = {id(table): table for table in tables}
+    if len(by_identity) == 1:
+        return joined, tables[0]
+    starts = dict(zip(by_identity, accumulate(map(len, by_identity.values()), initial=0), strict=False))
+    shift = np.repeat([starts[id(table)] for table in tables], [len(run) for run in codes])
+    return compact(np.where(joined < 0, -1, joined + shift), list(chain.from_iterable(by_identity.values())))

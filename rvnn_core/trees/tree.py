@@ -1,0 +1,136 @@
+"""One tree, to build by hand or to look at."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rvnn_core.errors import InputError
+from rvnn_core.trees import shape
+from rvnn_core.trees.names import Label, as_label, as_list, as_word, decode, describe, encode
+
+if TYPE_CHECKING:
+    from rvnn_core.trees.forest import Forest
+
+_REPR_LENGTH = 200
+
+
+class Tree:
+    """An immutable node with an optional label, an optional word and any number of children.
+
+    >>> tree = Tree(3, children=[Tree(2, "a"), Tree(3, "b")])
+    >>> str(tree), tree.words, tree == Tree.parse("(3 (2 a) (3 b))")
+    ('(3 (2 a) (3 b))', ('a', 'b'), True)
+    """
+
+    # A tree starts either as linked nodes (`_children`) or as a forest of one tree (`_flat`), and makes the
+    # other form once, when first needed. So neither building upwards nor walking downwards copies subtrees.
+    __slots__ = ("_children", "_flat", "_label", "_n_nodes", "_word")
+
+    def __init__(self, label: Label | None = None, word: str | None = None, children: Iterable["Tree"] = ()) -> None:
+        self._label = None if label is None else as_label(label)
+        self._word = None if word is None else as_word(word)
+        self._children: tuple[Tree, ...] | None = tuple(as_list(children, "children"))
+        self._flat: Forest | None = None
+        self._n_nodes = 1
+        for child in self._children:
+            if not isinstance(child, Tree):
+                raise InputError(f"a child must be a Tree, not {describe(child)}; a leaf is Tree(label, word)")
+            self._n_nodes += child._n_nodes
+        shape.check_size(self._n_nodes)
+
+    @staticmethod
+    def parse(text: str) -> "Tree":
+        """Reads exactly one bracketed tree."""
+        from rvnn_core.trees.brackets import parse_trees  # The reader itself builds on this module.
+
+        forest = parse_trees(text)
+        if len(forest) != 1:
+            raise InputError(f"the text holds {len(forest)} trees; use parse_trees(text) to read several")
+        return forest[0]
+
+    @property
+    def label(self) -> Label | None:
+        return self._label
+
+    @property
+    def word(self) -> str | None:
+        """The word on this node itself."""
+        return self._word
+
+    @property
+    def n_nodes(self) -> int:
+        return self._n_nodes
+
+    @property
+    def children(self) -> tuple["Tree", ...]:
+        if self._children is None:
+            self._children = _linked(self._forest()).children
+        return self._children
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """All words from left to right. The word of an inner node comes before those of its children."""
+        flat = self._forest()
+        tokens = flat.tokens[shape.reading_order(shape.first_leaves(flat.arity))]
+        return tuple(flat.lexicon.words[token] for token in tokens[tokens >= 0].tolist())
+
+    def __str__(self) -> str:
+        from rvnn_core.trees.brackets import format_tree
+
+        return format_tree(self._forest())
+
+    def __repr__(self) -> str:
+        text = str(self)
+        if len(text) <= _REPR_LENGTH:
+            return f"Tree.parse({text!r})"
+        return f"<Tree of {self._n_nodes:,} nodes: {text[:_REPR_LENGTH]!r}...>"
+
+    def __eq__(self, other: object) -> bool:
+        return self._forest() == other._forest() if isinstance(other, Tree) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._forest()._content())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree._of, (self._forest(),)
+
+    @staticmethod
+    def _of(flat: "Forest") -> "Tree":
+        """The tree of a forest that has one."""
+        tree = object.__new__(Tree)
+        label, token = flat.labels.item(-1), flat.tokens.item(-1)
+        tree._label = flat.label_names[label] if label >= 0 else None
+        tree._word = flat.lexicon.words[token] if token >= 0 else None
+        tree._children = None
+        tree._flat = flat
+        tree._n_nodes = len(flat.arity)
+        return tree
+
+    def _forest(self) -> "Forest":
+        if self._flat is None:
+            self._flat = _flattened(self)
+        return self._flat
+
+
+def _linked(flat: "Forest") -> Tree:
+    labels, words = decode(flat.labels, flat.label_names), decode(flat.tokens, flat.lexicon.words)
+    stack: list[Tree] = []
+    for label, word, arity in zip(labels, words, flat.arity.tolist(), strict=True):
+        first_child = len(stack) - arity
+        stack[first_child:] = [Tree(label, word, stack[first_child:])]
+    return stack[0]
+
+
+def _flattened(root: Tree) -> "Forest":
+    from rvnn_core.trees.forest import Forest  # A forest hands out trees, so it imports this module.
+
+    nodes, pending = [], [root]
+    while pending:
+        nodes.append(pending.pop())
+        pending.extend(nodes[-1].children)
+    nodes.reverse()  # Parent first and right to left is post-order backwards.
+    arity = np.array([len(node.children) for node in nodes])
+    tokens, words = encode([node.word for node in nodes])
+    labels, label_names = encode([node.label for node in nodes])
+    return Forest.from_arrays([0, len(nodes)], arity, tokens, words, labels, label_names)
