@@ -1,0 +1,64 @@
+"""Compile a kernel when it is first needed, say so, and keep it on disk."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+from .vectors import VECTOR_BYTES
+
+# Kernels check no bounds and count no references; NaN and infinity keep their meaning.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+helper = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+@cache
+def _source_digest() -> str:
+    digest = hashlib.sha256(bytes([VECTOR_BYTES]))
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+class _Announcer(event.Listener):
+    """Numba runs a compiler pass only when its cache has missed."""
+
+    def __init__(self, what: str) -> None:
+        self.what, self.thread = what, threading.get_ident()
+
+    def on_start(self, _: event.Event) -> None:
+        if self.what and threading.get_ident() == self.thread:
+            print(f"rvnn: compiling {self.what} for this machine (first use only)", file=sys.stderr, flush=True)
+            self.what = ""
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def _build(compiler: Callable[..., Any], function: Any, signature: Any, what: str, **options: Any) -> Any:
+    # Numba names its cache file after the function, and would miss edits to helpers in other files.
+    variant = hashlib.sha256(what.encode()).hexdigest()[:6]
+    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    try:
+        numba.njit(cache=True)(function)
+        writable = True
+    except RuntimeError:
+        writable = False
+    with event.install_listener("numba:run_pass", _Announcer(what)):
+        return compiler(signature, cache=writable, **_OPTIONS, **options)(function)
+
+
+def compile_function(function: Any, signature: Any, what: str) -> Any:
+    """A function for Python to call. It releases the GIL."""
+    return _build(numba.njit, function, signature, what, nogil=True)
+
+
+def compile_kernel(function: Any, what: str) -> Any:
+    """A function of (job address, phase, lane) for `threads.launch` to call."""
+    return _build(numba.cfunc, function, numba.void(numba.int64, numba.int64, numba.int64), what)

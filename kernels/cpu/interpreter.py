@@ -1,0 +1,147 @@
+"""Run a routine's instructions on one block of rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..noise import noise, row_key
+from ..program import Opcode, Space, padded
+from . import quadratic
+from .compiling import helper
+from .frame import locate
+from .job import instruction_at, place_at, schedule_at, section
+from .memory import at, pointer, vector_length
+from .product import product
+from .rows import add_into, clear, collapse, copy, copy_exactly, elementwise, max_into, prefetch, repeat
+
+_PREFETCH_ROWS = 8
+
+
+@helper
+def sum_listed(out: Any, table: Any, stride: int, listed: Any, first: int, end: int, width: int) -> None:
+    """Add up the rows listed[first:end] of a table, always in that order."""
+    if first == end:
+        clear(out, width)
+        return
+    copy(out, at(table, listed[first] * stride), width)
+    for k in range(first + 1, end):
+        add_into(out, at(table, listed[k] * stride), width)
+
+
+@helper
+def _read(job: Any, step: Any, first: int, rows: int, out: Any) -> None:
+    plan = schedule_at(job.schedule, 0)
+    opcode, width, stride = step.opcode, step.width, step.out.stride
+    if opcode == Opcode.READ_CHILD:
+        states, source = at(pointer(job.states, out), step.depth), section(job, plan.source)
+        read_start = at(section(job, plan.read_start), first)
+        for r in range(rows):
+            read = read_start[0] + r if step.per_child else read_start[r] + step.index
+            copy(at(out, r * stride), at(states, source[read] * job.state_stride), width)
+    elif opcode == Opcode.READ_MESSAGES:
+        messages, listed = at(pointer(job.messages, out), step.depth), section(job, plan.messages)
+        start = at(section(job, plan.message_start), first)
+        for r in range(rows):
+            sum_listed(at(out, r * stride), messages, job.state_stride, listed, start[r], start[r + 1], width)
+    elif opcode == Opcode.READ_INPUT:
+        table, chosen = at(pointer(job.inputs, out), step.depth), at(section(job, plan.input), first)
+        for r in range(rows):
+            if first + r + _PREFETCH_ROWS < plan.rows:
+                prefetch(at(table, chosen[r + _PREFETCH_ROWS] * job.input_width), width)
+            if chosen[r] < 0:
+                clear(at(out, r * stride), width)
+            else:
+                copy_exactly(at(out, r * stride), at(table, chosen[r] * job.input_width), width)
+    else:
+        targets = opcode == Opcode.READ_TARGET
+        table = at(pointer(job.targets if targets else job.output_errors, out), step.depth)
+        table_stride = job.target_width if targets else job.output_width
+        for r in range(rows):
+            copy_exactly(at(out, r * stride), at(table, (first - plan.rows + r) * table_stride), width)
+
+
+@helper
+def _between_node_and_children(step: Any, read_start: Any, nodes: int, out: Any, a: Any) -> None:
+    for r in range(nodes):
+        first, end = read_start[r] - read_start[0], read_start[r + 1] - read_start[0]
+        if step.opcode == Opcode.SPREAD:
+            for child in range(first, end):
+                copy(at(out, child * step.out.stride), at(a, r * step.a.stride), step.width)
+            continue
+        total = at(out, r * step.out.stride)
+        copy(total, at(a, first * step.a.stride), step.width)  # childless nodes have a routine of their own
+        for child in range(first + 1, end):
+            if step.opcode == Opcode.SUM_CHILDREN:
+                add_into(total, at(a, child * step.a.stride), step.width)
+            else:
+                max_into(total, at(a, child * step.a.stride), step.width)
+
+
+@helper
+def _dropout(job: Any, step: Any, node: Any, read_start: Any, nodes: int, out: Any, a: Any) -> None:
+    threshold = np.int32(step.depth)
+    for r in range(nodes):
+        for child in range(read_start[r + 1] - read_start[r] if step.per_child else 1):
+            key = row_key(job.seed, step.index, node[r], child)
+            for column in range(padded(step.width, vector_length(out))):
+                value = a[column]
+                out[column] = value if noise(key, column) >= threshold else np.float32(0)
+            out, a = at(out, step.out.stride), at(a, step.a.stride)
+
+
+@helper
+def _weighted(job: Any, step: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
+    place, packed, panel = place_at(job.places, step.index), pointer(job.packed, out), 2 * vector_length(out)
+    opcode, width, depth, adds = step.opcode, step.width, step.depth, step.c.space != Space.NONE
+    a_stride, b_stride, c_stride, out_stride = step.a.stride, step.b.stride, step.c.stride, step.out.stride
+    panels = at(packed, place.panels if opcode in (Opcode.LINEAR, Opcode.QUADRATIC) else place.transposed_panels)
+    if opcode <= Opcode.LINEAR_TRANSPOSED:
+        stride = padded(depth, panel) * panel
+        product(rows, width, depth, a, a_stride, 1, panels, stride, panel, adds, c, c_stride, out, out_stride)
+        return
+    for row in range(0, rows, quadratic.ROWS_AT_ONCE):
+        n = min(quadratic.ROWS_AT_ONCE, rows - row)
+        x, grad, start, total = (
+            at(a, row * a_stride),
+            at(b, row * b_stride),
+            at(c, row * c_stride),
+            at(out, row * out_stride),
+        )
+        if opcode == Opcode.QUADRATIC:
+            quadratic.apply(n, width, depth, x, a_stride, panels, adds, start, c_stride, total, out_stride, scratch)
+        else:
+            quadratic.slope(
+                n, depth, width, x, a_stride, grad, b_stride, panels, adds, start, c_stride, total, out_stride, scratch
+            )
+
+
+@helper
+def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: int, scratch: Any) -> None:
+    """Instructions start:stop on rows first:first + nodes."""
+    plan = schedule_at(job.schedule, 0)
+    read_start = at(section(job, plan.read_start), first)
+    for number in range(start, stop):
+        step = instruction_at(job.instructions, number)
+        opcode, width = step.opcode, step.width
+        rows = read_start[nodes] - read_start[0] if step.per_child else nodes
+        out, a = locate(frame, step.out, scratch), locate(frame, step.a, scratch)
+        b, c = locate(frame, step.b, scratch), locate(frame, step.c, scratch)
+        if opcode < Opcode.LOG:
+            elementwise(opcode, rows, width, out, step.out.stride, a, step.a.stride, b, step.b.stride, c, step.c.stride)
+        elif opcode == Opcode.LOG:
+            for r in range(rows):
+                for column in range(width):
+                    out[r * step.out.stride + column] = math.log(a[r * step.a.stride + column])
+        elif opcode == Opcode.REPEAT:
+            repeat(rows, width, out, step.out.stride, a, step.a.stride)
+        elif opcode <= Opcode.MAX:
+            collapse(opcode == Opcode.MAX, rows, step.depth, out, step.out.stride, a, step.a.stride)
+        elif opcode <= Opcode.READ_MESSAGES:
+            _read(job, step, first, rows, out)
+        elif opcode == Opcode.DROPOUT:
+            _dropout(job, step, at(section(job, plan.node), first), read_start, nodes, out, a)
+        elif opcode <= Opcode.MAX_CHILDREN:
+            _between_node_and_children(step, read_start, nodes, out, a)
+        else:
+            _weighted(job, step, rows, out, a, b, c, scratch)

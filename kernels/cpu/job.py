@@ -1,0 +1,42 @@
+"""What the CPU kernels are told about one pass: addresses and sizes, as records of integers."""
+
+from typing import Any
+
+import numpy as np
+
+from ..program import INSTRUCTION, ROUTINE, SCHEDULE, WEIGHT, integers, padded
+from .compiling import helper
+from .memory import pointer, record_reader
+
+BLOCK_ROWS = 48  # rows that go through a routine together
+
+JOB = integers(
+    # These change with every pass.
+    "lanes schedule inputs targets output seed child_rows scratch lane_scratch states kept "
+    # These are set for the backward pass.
+    "output_errors messages input_errors pair_gradients gradients row_gradients "
+    # These are fixed.
+    "instructions routines weights places weight_count packed spare_scratch "
+    "state_stride input_width input_stride target_width output_width output_stride node_scratch"
+)
+# Where a weight is: its address, and the offsets of its packed forms and its gradients.
+PLACE = integers("source panels transposed_panels gradient pair_gradient")
+
+job_at = record_reader(JOB)
+place_at = record_reader(PLACE)
+instruction_at = record_reader(INSTRUCTION)
+routine_at = record_reader(ROUTINE)
+weight_at = record_reader(WEIGHT)
+schedule_at = record_reader(SCHEDULE)
+
+
+@helper
+def section(job: Any, position: int) -> Any:
+    return pointer(job.schedule + 4 * position, np.int32(0))
+
+
+@helper
+def share(total: int, unit: int, lane: int, lanes: int) -> tuple[int, int]:
+    """The part of 0:total that is this lane's, cut at multiples of `unit`."""
+    units = padded(total, unit) // unit
+    return units * lane // lanes * unit, min(total, units * (lane + 1) // lanes * unit)

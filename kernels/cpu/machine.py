@@ -1,0 +1,152 @@
+"""Load a program on the CPU and run passes with it."""
+
+from collections.abc import Sequence
+from operator import is_not
+
+import numpy as np
+
+from ..program import Form, Program, Schedule, padded
+from . import gradients, quadratic
+from .job import BLOCK_ROWS, JOB, PLACE
+from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
+from .packing import pack_kernel
+from .replay import STAGES, SUM_GRADIENTS, UNFOLD_GRADIENTS, replay_kernel
+from .threads import get_threads, launch
+from .vectors import VECTOR_BYTES
+
+_FIELD = {name: position for position, name in enumerate(JOB.names or ())}
+_FORWARD, _BACKWARD = slice(_FIELD["output_errors"]), slice(_FIELD["output_errors"], _FIELD["instructions"])
+_WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
+_WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
+
+
+class Pass:
+    """One forward pass: its output, and all that the backward pass will need."""
+
+    __slots__ = ("job", "needs", "output", "schedule")
+
+    def __init__(self, job: np.ndarray, schedule: Schedule, output: np.ndarray, needs: tuple) -> None:
+        self.job, self.schedule, self.output, self.needs = job, schedule, output, needs
+
+
+class Machine:
+    """A program with its packed weights. Passes may run from several threads at once."""
+
+    name = "numba"
+
+    @staticmethod
+    def align(dtype: np.dtype) -> int:
+        return VECTOR_BYTES // dtype.itemsize
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.kernel = replay_kernel(program.dtype).address
+        self.kept = program.routines[["kept", "child_kept"]].tolist()
+        self.line = CACHE_LINE // program.dtype.itemsize
+        self._lay_out_weights()
+        self.job = np.zeros(len(JOB), np.int64)
+        fixed = {
+            "instructions": program.instructions.ctypes.data,
+            "routines": program.routines.ctypes.data,
+            "weights": program.weights.ctypes.data,
+            "places": self.places.ctypes.data,
+            "weight_count": len(program.weights),
+            "packed": self.packed.ctypes.data,
+            "spare_scratch": self.spare_scratch,
+            "node_scratch": program.scratch,
+        }
+        for name, position in _FIELD.items():
+            self.job[position] = fixed.get(name, getattr(program, name, 0) if position >= _BACKWARD.stop else 0)
+
+    def _lay_out_weights(self) -> None:
+        count = self.align(self.program.dtype)
+        self.places = np.zeros(len(self.program.weights), PLACE)
+        self.gradient_views: list[tuple[int, int, int, int] | None] = []
+        packed = padded(self.program.row_weights, self.line)
+        self.gradient_size = self.pair_gradient_size = self.work = 0
+        spare = gradients.SCRATCH_SIZE
+        for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
+            depth, stride = columns, padded(columns, count)
+            if form == Form.QUADRATIC:
+                spare = max(spare, quadratic.scratch_size(columns, count))
+                depth, columns, stride = quadratic.pair_count(columns, count), columns**2, columns**2
+            size = 0 if form == Form.ROW else padded(rows, 2 * count) * padded(depth, 2 * count)
+            self.places[w] = 0, packed, packed + size, self.gradient_size, self.pair_gradient_size
+            packed += 2 * size
+            self.work += size
+            self.gradient_views.append((self.gradient_size, rows, stride, columns) if terms < end else None)
+            if terms < end:
+                self.gradient_size += padded(rows * stride, self.line)
+                self.pair_gradient_size += padded(rows * depth, self.line) if form == Form.QUADRATIC else 0
+        self.packed = aligned_zeros(packed, self.program.dtype)
+        self.spare_scratch = padded(spare, self.line)
+        self.sources: Sequence[np.ndarray] = ()
+
+    def lanes(self, nodes: int) -> int:
+        return max(1, min(get_threads(), nodes * (self.work + _WORK_PER_NODE) // (2 * _WORK_PER_LANE)))
+
+    def load(self, weights: Sequence[np.ndarray]) -> None:
+        """Pack the weights, which are C-contiguous and of the program's shapes and dtype."""
+        if len(weights) != len(self.sources) or any(map(is_not, weights, self.sources)):
+            self.sources = weights
+            self.places["source"] = [weight.ctypes.data for weight in weights]
+        lanes = self.lanes(16)
+        space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
+        job = self.job.copy()
+        job[_FIELD["lanes"]], job[_FIELD["scratch"]] = lanes, space.address
+        job[_FIELD["lane_scratch"]] = self.spare_scratch
+        launch(pack_kernel(self.program.dtype).address, job, 0, 1, lanes)
+
+    def forward(self, schedule: Schedule, inputs: np.ndarray, targets: np.ndarray | None, seed: int) -> Pass:
+        program, size = self.program, self.program.dtype.itemsize
+        child_rows = max(4 * BLOCK_ROWS, schedule.widest)
+        scratch = self.spare_scratch + BLOCK_ROWS * program.scratch + child_rows * program.child_scratch
+        scratch += -scratch % self.line
+        states = schedule.lanes * scratch * size
+        kept = states + schedule.rows * program.state_stride * size
+        space = Workspace(kept + schedule.kept_size(self.kept) * size if program.differentiable else kept)
+        output = np.empty((schedule.head_rows, program.output_stride), program.dtype)
+        job = self.job.copy()
+        job[_FORWARD] = (
+            schedule.lanes,
+            address_of(schedule.array),
+            address_of(inputs),
+            0 if targets is None else address_of(targets),
+            address_of(output),
+            seed,
+            child_rows,
+            space.address,
+            scratch,
+            space.address + states,
+            space.address + kept,
+        )
+        launch(self.kernel, job, 0, STAGES, schedule.lanes)
+        return Pass(job, schedule, output[:, : program.output_width], (space, inputs, targets))
+
+    def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
+        """From the output's errors, the gradient of each weight as a matrix, and of each touched input row."""
+        program, schedule, size = self.program, done.schedule, self.program.dtype.itemsize
+        messages = self.pair_gradient_size * size
+        input_errors = messages + schedule.reads * program.state_stride * size
+        space = Workspace(input_errors + schedule.rows * program.input_stride * size)
+        total = self.gradient_size + schedule.touched * program.input_stride
+        block = np.empty(total + self.line, program.dtype)
+        address = address_of(block)
+        block = block[-address % CACHE_LINE // size :]
+        address += -address % CACHE_LINE
+        done.job[_BACKWARD] = (
+            address_of(errors),
+            space.address + messages,
+            space.address + input_errors,
+            space.address,
+            address,
+            address + self.gradient_size * size,
+        )
+        last = UNFOLD_GRADIENTS if self.pair_gradient_size else SUM_GRADIENTS
+        launch(self.kernel, done.job, STAGES, last + 1, schedule.lanes)
+        weights = [view and _matrix(block, *view) for view in self.gradient_views]
+        return weights, _matrix(block, self.gradient_size, schedule.touched, program.input_stride, program.input_width)
+
+
+def _matrix(block: np.ndarray, start: int, rows: int, stride: int, columns: int) -> np.ndarray:
+    return block[start : start + rows * stride].reshape(rows, stride)[:, :columns]

@@ -1,0 +1,105 @@
+"""Raw pointers for Numba. Kernels take addresses, so a call costs no array unpacking and any thread can make it."""
+
+import ctypes
+from collections import deque
+from typing import Any, ClassVar
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .vectors import I64, VECTOR_BYTES
+
+CACHE_LINE = 64
+
+
+def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
+    """Zeros that start on a cache line, with room on both sides for a vector that runs over."""
+    margin = 4 * CACHE_LINE // dtype.itemsize
+    block = np.zeros(count + 3 * margin, dtype)
+    start = margin + -block.ctypes.data % CACHE_LINE // dtype.itemsize
+    return block[start : start + count]
+
+
+def address_of(array: np.ndarray) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than .ctypes.data
+    except (TypeError, ValueError):  # read-only, strided or empty
+        return array.ctypes.data
+
+
+class Workspace:
+    """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does."""
+
+    __slots__ = ("address", "block")
+    _spare: ClassVar[deque[tuple[int, np.ndarray]]] = deque(maxlen=4)
+    _MOST_KEPT = 1 << 28
+
+    def __init__(self, size: int) -> None:
+        try:
+            self.address, self.block = self._spare.pop()
+            if self.block.size >= size:
+                return
+        except IndexError:
+            pass
+        self.block = aligned_zeros(size + size // 4, np.dtype(np.uint8))
+        self.address = self.block.ctypes.data
+
+    def __del__(self) -> None:
+        if hasattr(self, "block") and self.block.size <= self._MOST_KEPT:
+            self._spare.append((self.address, self.block))
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any, like: Any) -> Any:
+    """`address` as a pointer to the type of `like`, which is a number or another pointer."""
+    kind = like if isinstance(like, types.CPointer) else types.CPointer(like)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(kind))
+
+    return kind(types.int64, like), generate
+
+
+@intrinsic
+def at(typing_context: Any, base: Any, offset: Any) -> Any:
+    """A pointer `offset` elements on."""
+    return base(base, types.int64), lambda context, builder, _, arguments: builder.gep(arguments[0], [arguments[1]])
+
+
+@intrinsic
+def vector_length(typing_context: Any, floats: Any) -> Any:
+    """How many of these floats a vector holds. It is a constant to the compiler."""
+    return types.int64(floats), lambda *_: I64(8 * VECTOR_BYTES // floats.dtype.bitwidth)
+
+
+@intrinsic
+def stack_integers(typing_context: Any, count: Any) -> Any:
+    """Room for a constant number of integers, until the calling function returns."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    signature = types.CPointer(types.int64)(count)
+    return signature, lambda context, builder, *_: cgutils.alloca_once(builder, I64, size=count.literal_value)
+
+
+def record_reader(dtype: np.dtype) -> Any:
+    """A function of (address, i) that gives record i of the array at that address."""
+    kind = numba.from_dtype(dtype)
+
+    @intrinsic
+    def record(typing_context: Any, address: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            start = builder.add(arguments[0], builder.mul(arguments[1], I64(dtype.itemsize)))
+            return builder.inttoptr(start, context.get_value_type(kind))
+
+        return kind(types.int64, types.int64), generate
+
+    return record
+
+
+@intrinsic
+def keep_alive(typing_context: Any, array: Any) -> Any:
+    """Numba frees an array after its last use by name, even while pointers into it live on. This is such a use."""
+    return types.void(array), lambda context, *_: context.get_dummy_value()

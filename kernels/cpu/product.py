@@ -1,0 +1,119 @@
+"""The matrix product. Levels of a forest are thin, where BLAS is slow, so this is a register tile on packed weights.
+
+The right-hand matrix is packed in *panels* two vectors wide: all of a panel's rows, one after another.
+"""
+
+from typing import Any
+
+from .compiling import helper
+from .memory import at, vector_length
+from .vectors import REGISTERS, VECTOR_BYTES, Pointer, Value, Variable, cases, emitted, loop
+
+TILE_ROWS = 6 if REGISTERS == 16 else 8  # two sums a row, two registers for a panel's row, one for a number
+_MAX_DEPTH = 768
+_PANEL_ROWS_IN_CACHE = 128 * 1024 // (2 * VECTOR_BYTES)
+
+
+@emitted
+def _tile(
+    shape: Value,
+    depth: Value,
+    a: Pointer,
+    a_stride: Value,
+    a_step: Value,
+    panel: Pointer,
+    panel_step: Value,
+    adds: Value,
+    start: Pointer,
+    start_stride: Value,
+    out: Pointer,
+    out_stride: Value,
+) -> None:
+    """out = a · panel, plus `start` if `adds`. `shape` is twice the rows, plus one for a panel's full width."""
+    count = out.count
+    for key in cases(shape, range(2, 2 * TILE_ROWS + 2)):
+        rows, vectors = key // 2, 1 + key % 2
+        places = [(row, i * count) for row in range(rows) for i in range(vectors)]
+        # A multiply-add takes several cycles, so a small tile keeps several sets of sums in flight.
+        sets = [{place: Variable(out.zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
+        turn = max(2, len(sets))
+        for _ in cases(adds, [1]):
+            for (row, i), total in sets[0].items():
+                total.value = start[start_stride * row + i]
+        a_rows = [a + a_stride * row for row in range(rows)]
+        whole = depth / turn * turn
+        for first, end, step in (0, whole, turn), (whole, depth, 1):
+            for k in loop(first, end, step):
+                for ahead in range(step):
+                    line = panel + (k + ahead) * panel_step
+                    weights = {i * count: line[i * count] for i in range(vectors)}
+                    for (row, i), total in sets[ahead % len(sets)].items():
+                        total.value = a_rows[row].repeated((k + ahead) * a_step).fma(weights[i], total.value)
+        for row, i in places:
+            out[out_stride * row + i] = sum((sums[row, i].value for sums in sets[1:]), sets[0][row, i].value)
+
+
+@helper
+def tile_height(rows: int) -> int:
+    """The height of the next tile, when `rows` remain. 7 rows run faster as 4 + 3 than as 6 + 1."""
+    if rows <= TILE_ROWS:
+        return rows
+    if rows >= 3 * TILE_ROWS:
+        return TILE_ROWS
+    return (rows + 2) // 3 if rows > 2 * TILE_ROWS else (rows + 1) // 2
+
+
+@helper
+def product(
+    rows: int,
+    width: int,
+    depth: int,
+    a: Any,
+    a_stride: int,
+    a_step: int,
+    panels: Any,
+    panel_stride: int,
+    panel_step: int,
+    adds: bool,
+    start: Any,
+    start_stride: int,
+    out: Any,
+    out_stride: int,
+) -> None:
+    """out = A · panels, plus `start` if `adds`, where A[r, k] is a[r * a_stride + k * a_step].
+
+    Row k of panel p starts at p * panel_stride + k * panel_step, so a plain matrix also serves as panels.
+    """
+    count = vector_length(out)
+    while depth > 0:
+        part = depth if depth <= _MAX_DEPTH else _MAX_DEPTH * 2 // 3
+        # Some panels stay in cache while every tile of rows passes over them.
+        group = (
+            width if part * width <= _PANEL_ROWS_IN_CACHE * 2 * count else 2 * count * (_PANEL_ROWS_IN_CACHE // part)
+        )
+        left = 0
+        while left < width:
+            row = 0
+            while row < rows:
+                height = tile_height(rows - row)
+                column = left
+                while column < min(left + group, width):
+                    _tile(
+                        2 * height + (width - column > count),
+                        part,
+                        at(a, row * a_stride),
+                        a_stride,
+                        a_step,
+                        at(panels, column // (2 * count) * panel_stride),
+                        panel_step,
+                        adds,
+                        at(start, row * start_stride + column),
+                        start_stride,
+                        at(out, row * out_stride + column),
+                        out_stride,
+                    )
+                    column += 2 * count
+                row += height
+            left += group
+        a, panels, depth = at(a, part * a_step), at(panels, part * panel_step), depth - part
+        adds, start, start_stride = True, out, out_stride

@@ -1,0 +1,214 @@
+"""xᵀVx as a matrix product. It sees only V's symmetric part, which halves the work.
+
+For x of length m, *pair* (s, i) is x[i] · x[(i + s) mod m], for shifts s = 0 .. m/2. Each shift fills whole
+vectors. The pairs of a node are too many to keep, so each product makes them again, a cacheful at a time.
+"""
+
+from typing import Any
+
+from numba.extending import register_jitable
+
+from ..program import padded
+from .compiling import helper
+from .memory import at, vector_length
+from .product import TILE_ROWS, product, tile_height
+from .rows import clear, copy
+from .vectors import Pointer, Value, Variable, emitted, loop
+
+ROWS_AT_ONCE = 96
+_PAIRS_AT_ONCE = 768
+
+
+@register_jitable
+def pair_count(m: int, count: int) -> int:
+    return (m // 2 + 1) * padded(m, count)
+
+
+def scratch_size(m: int, count: int) -> int:
+    ring, chunk = 2 * padded(m, count) + count, max(_PAIRS_AT_ONCE, 2 * padded(m, count))
+    return ROWS_AT_ONCE * (ring + 2 * count) + (TILE_ROWS + 1) * chunk + pair_count(m, count) + 2 * count
+
+
+@helper
+def _shifts_at_once(span: int) -> int:
+    return max(2, _PAIRS_AT_ONCE // span // 2 * 2)  # even, so that each chunk starts on a panel
+
+
+@helper
+def _make_rings(rings: Any, rows: int, x: Any, x_stride: int, m: int) -> int:
+    """Write each x out twice, so that a shift is an offset. Returns the rings' stride."""
+    count = vector_length(x)
+    length = m + padded(m, count)
+    stride = padded(length, count) + count
+    for row in range(rows):
+        done = 0
+        while done < length:
+            copy(at(rings, row * stride + done), at(x, row * x_stride), min(m, length - done))
+            done += m
+    return stride
+
+
+@emitted
+def _pairs(out: Pointer, ring: Pointer, span: Value, first: Value, shifts: Value) -> None:
+    for i in loop(0, span, out.count):
+        own = ring[i]
+        for s in loop(0, shifts):
+            out[s * span + i] = own * ring[i + first + s]
+
+
+@emitted
+def _pull_back(
+    out: Pointer, errors: Pointer, ring: Pointer, m: Value, span: Value, first: Value, shifts: Value
+) -> None:
+    """x[i] is in two pairs of each shift: (s, i) and (s, i - s)."""
+    for i in loop(0, span, out.count):
+        ahead, behind = Variable(out[i]), Variable(out.zero)
+        for k in loop(0, shifts):
+            s, row = first + k, errors + (k * span + i)
+            ahead.value = row[0].fma(ring[i + s], ahead.value)
+            behind.value = out.below(s - i).choose(row[m - s], row[0 - s]).fma(ring[i + m - s], behind.value)
+        out[i] = ahead.value + behind.value
+
+
+@emitted
+def _pair_column(out: Pointer, rows: Value, own: Pointer, other: Pointer, stride: Value) -> None:
+    for row in loop(0, rows):
+        out[row * (2 * out.count)] = own[row * stride] * other[row * stride]
+
+
+@helper
+def apply(
+    rows: int,
+    d: int,
+    m: int,
+    x: Any,
+    x_stride: int,
+    panels: Any,
+    adds: bool,
+    start: Any,
+    start_stride: int,
+    out: Any,
+    out_stride: int,
+    scratch: Any,
+) -> None:
+    """out = xᵀVx, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
+    count = vector_length(x)
+    span, panel = padded(m, count), 2 * count
+    ring = _make_rings(scratch, rows, x, x_stride, m)
+    pairs, stride = at(scratch, rows * ring), padded(pair_count(m, count), panel) * panel
+    for first in range(0, m // 2 + 1, _shifts_at_once(span)):
+        shifts = min(_shifts_at_once(span), m // 2 + 1 - first)
+        depth, row = shifts * span, 0
+        while row < rows:
+            height = tile_height(rows - row)
+            for r in range(height):
+                _pairs(at(pairs, r * depth), at(scratch, (row + r) * ring), span, first, shifts)
+            weights, before, after = (
+                at(panels, first * span * panel),
+                at(start, row * start_stride),
+                at(out, row * out_stride),
+            )
+            product(
+                height, d, depth, pairs, depth, 1, weights, stride, panel, adds, before, start_stride, after, out_stride
+            )
+            row += height
+        adds, start, start_stride = True, out, out_stride
+
+
+@helper
+def slope(
+    rows: int,
+    d: int,
+    m: int,
+    x: Any,
+    x_stride: int,
+    grad: Any,
+    grad_stride: int,
+    panels: Any,
+    adds: bool,
+    start: Any,
+    start_stride: int,
+    out: Any,
+    out_stride: int,
+    scratch: Any,
+) -> None:
+    """out = Σ_k grad_k (V_k + V_kᵀ) x, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
+    count = vector_length(x)
+    span, panel = padded(m, count), 2 * count
+    ring = _make_rings(scratch, rows, x, x_stride, m)
+    errors, stride = at(scratch, rows * ring + span), padded(d, panel) * panel
+    for row in range(rows):
+        if adds:
+            copy(at(out, row * out_stride), at(start, row * start_stride), m)
+        else:
+            clear(at(out, row * out_stride), m)
+    for first in range(0, m // 2 + 1, _shifts_at_once(span)):
+        shifts = min(_shifts_at_once(span), m // 2 + 1 - first)
+        width, row = shifts * span, 0
+        while row < rows:
+            height = tile_height(rows - row)
+            weights, delta = at(panels, first * span // panel * stride), at(grad, row * grad_stride)
+            product(height, width, d, delta, grad_stride, 1, weights, stride, panel, False, errors, 0, errors, width)
+            for r in range(row, row + height):
+                own = at(errors, (r - row) * width)
+                _pull_back(at(out, r * out_stride), own, at(scratch, r * ring), m, span, first, shifts)
+            row += height
+
+
+@helper
+def add_gradient(
+    rows: int,
+    d: int,
+    m: int,
+    x: Any,
+    x_stride: int,
+    grad: Any,
+    grad_stride: int,
+    left: int,
+    right: int,
+    adds: bool,
+    out: Any,
+    scratch: Any,
+) -> None:
+    """Columns left:right of gradᵀ · pairs(x), added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
+    count = vector_length(x)
+    span, panel, stride = padded(m, count), 2 * count, pair_count(m, count)
+    ring = _make_rings(scratch, rows, x, x_stride, m)
+    pairs = at(scratch, rows * ring)
+    s, i = divmod(left, span)
+    for column in range(left, right, panel):
+        width = min(panel, right - column)
+        for half in range(0, width, count):
+            _pair_column(at(pairs, half), rows, at(scratch, i), at(scratch, i + s), ring)
+            s, i = (s + 1, 0) if i + count == span else (s, i + count)
+        total = at(out, column)
+        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
+
+
+@helper
+def fold_symmetric(out: Any, matrix: Any, m: int) -> None:
+    """The weight of each pair, from one slice of V."""
+    span = padded(m, vector_length(out))
+    clear(out, pair_count(m, vector_length(out)))
+    for i in range(m):
+        out[i] = matrix[i * (m + 1)]
+    for s in range(1, m // 2 + 1):
+        row = at(out, s * span)
+        for i in range(m - s):
+            row[i] = matrix[i * (m + 1) + s] + matrix[i * (m + 1) + s * m]
+        if 2 * s < m:  # else these are the same pairs again
+            for i in range(s):
+                row[m - s + i] = matrix[i * (m + 1) + m - s] + matrix[i * (m + 1) + (m - s) * m]
+
+
+@helper
+def unfold_symmetric(matrix: Any, pairs: Any, m: int) -> None:
+    """The gradient of one slice of V, from that of the pairs' weights."""
+    span = padded(m, vector_length(pairs))
+    for s in range(m // 2 + 1):
+        row = at(pairs, s * span)
+        for i in range(m - s):
+            matrix[i * (m + 1) + s] = matrix[i * (m + 1) + s * m] = row[i]
+        if 2 * s < m:
+            for i in range(s):
+                matrix[i * (m + 1) + m - s] = matrix[i * (m + 1) + (m - s) * m] = row[m - s + i]

@@ -1,0 +1,90 @@
+"""Vector loops over rows. Each may write up to one vector past `width`."""
+
+from .formulas import FORMULAS, maximum
+from .vectors import Pointer, Value, Variable, cases, emitted, loop
+
+
+@emitted
+def elementwise(
+    opcode: Value,
+    rows: Value,
+    width: Value,
+    out: Pointer,
+    out_stride: Value,
+    a: Pointer,
+    a_stride: Value,
+    b: Pointer,
+    b_stride: Value,
+    c: Pointer,
+    c_stride: Value,
+) -> None:
+    for key in cases(opcode, list(FORMULAS)):
+        formula = FORMULAS[key]
+        operands = [(a, a_stride), (b, b_stride), (c, c_stride)][: formula.__code__.co_argcount]
+        for narrow in cases(width < out.count + 1, [0, 1]):
+            for row in loop(0, rows):
+                for i in [0] if narrow else loop(0, width, out.count):
+                    (out + row * out_stride)[i] = formula(*((x + row * stride)[i] for x, stride in operands))
+
+
+@emitted
+def copy(out: Pointer, source: Pointer, width: Value) -> None:
+    for i in loop(0, width, out.count):
+        out[i] = source[i]
+
+
+@emitted
+def copy_exactly(out: Pointer, source: Pointer, width: Value) -> None:
+    """Reads nothing past `width`, so `source` can be a caller's array. Pads with zeros."""
+    whole = width / out.count * out.count
+    for i in loop(0, whole, out.count):
+        out[i] = source[i]
+    for i in loop(whole, width, out.count):
+        out[i] = source.load(i, out.below(width - whole))
+
+
+@emitted
+def clear(out: Pointer, width: Value) -> None:
+    for i in loop(0, width, out.count):
+        out[i] = out.zero
+
+
+@emitted
+def add_into(out: Pointer, source: Pointer, width: Value) -> None:
+    for i in loop(0, width, out.count):
+        out[i] += source[i]
+
+
+@emitted
+def max_into(out: Pointer, source: Pointer, width: Value) -> None:
+    for i in loop(0, width, out.count):
+        out[i] = maximum(out[i], source[i])
+
+
+@emitted
+def repeat(rows: Value, width: Value, out: Pointer, out_stride: Value, a: Pointer, a_stride: Value) -> None:
+    for i in loop(0, width, out.count):
+        for row in loop(0, rows):
+            out[row * out_stride + i] = a.repeated(row * a_stride)
+
+
+@emitted
+def collapse(
+    take_max: Value, rows: Value, width: Value, out: Pointer, out_stride: Value, a: Pointer, a_stride: Value
+) -> None:
+    """The sum or the maximum of each row."""
+    last = (width - 1) / a.count * a.count
+    mask = a.below(width - last)
+    for key in cases(take_max, [0, 1]):
+        combine, neutral = (maximum, float("-inf")) if key else (Value.__add__, 0.0)
+        for row in loop(0, rows):
+            total = Variable(mask.choose(a[row * a_stride + last], neutral))
+            for i in loop(0, last, a.count):
+                total.value = combine(total.value, a[row * a_stride + i])
+            out[row * out_stride] = total.value.across(combine)
+
+
+@emitted
+def prefetch(source: Pointer, width: Value) -> None:
+    for i in loop(0, width, 64 // source.itemsize):
+        source.prefetch(i)
