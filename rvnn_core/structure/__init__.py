@@ -1,0 +1,19 @@
+"""Record a cell once, and run it over the structure of a forest."""
+
+from .cell import Cell
+from .dropout import dropout, is_training
+from .fold import fold
+from .plan import SlowCellWarning
+from .scopes import max_children, mean_children, softmax_children, sum_children
+
+__all__ = [
+    "Cell",
+    "SlowCellWarning",
+    "dropout",
+    "fold",
+    "is_training",
+    "max_children",
+    "mean_children",
+    "softmax_children",
+    "sum_children",
+]

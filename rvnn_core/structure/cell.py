@@ -1,0 +1,60 @@
+"""The base class of cells."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..autodiff import Module, Parameter, Tensor
+from ..autodiff.arrays import Shape
+
+Seed: TypeAlias = np.random.Generator | int | None
+
+
+class Cell(Module):
+    """A function from a node's input and its children's states to its own state, written for one node.
+
+    Define any of these methods. Each returns the state: a tensor, or a tuple of them such as (h, c).
+
+        leaf(self, x)                 a node with no children
+        unary(self, child)            add a parameter named `x` to these two to get the node's own input
+        binary(self, left, right)
+        node(self, x, children)       any node that the others do not cover; `children` stands for each child
+
+    >>> import rvnn_core as rv
+    >>> class Plain(rv.Cell):
+    ...     def __init__(self, dim, input_dim=None, rng=None):
+    ...         super().__init__(dim, input_dim, rng)
+    ...         self.W = self.weight(dim, 2 * dim)
+    ...     def leaf(self, x):
+    ...         return rv.tanh(x)
+    ...     def binary(self, left, right):
+    ...         return rv.tanh(self.W @ rv.concat(left, right))
+    """
+
+    __slots__ = ("_plans", "_warned")  # outside __dict__: they are neither settings nor to be copied
+    _plans: dict[Any, Any]
+    _warned: set[str]
+
+    state_parts = 1
+
+    def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None) -> None:
+        self.dim = dim
+        self.input_dim = dim if input_dim is None else input_dim
+        self.rng = np.random.default_rng(rng)
+
+    def weight(self, *shape: int, std: float | None = None, rate_scale: float = 1.0) -> Parameter:
+        """A Gaussian weight. By default a vector starts at zero, and a matrix keeps the size of its input."""
+        if std is None:
+            std = 0.0 if len(shape) < 2 else 1 / np.sqrt(3 * np.prod(shape[1:]))
+        return Parameter(self.rng.normal(0, std, shape), rate_scale=rate_scale)
+
+    def state_shapes(self) -> list[Shape]:
+        """The shape of each part of the state. It is asked only of a cell that has no `leaf` to show it."""
+        return [(self.dim,)] * self.state_parts
+
+    def output(self, state: Any) -> Tensor:
+        """The vector of `dim` numbers that a model's head reads: the state, or its first part."""
+        return state if isinstance(state, Tensor) else state[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)

@@ -1,0 +1,57 @@
+"""Dropout. Inside a cell, its mask is a hash of the node and column, so it is never stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rvnn_kernels.noise import noise, row_key
+from rvnn_kernels.program import NOISE_RANGE
+
+from ..autodiff import Tensor
+from ..autodiff.arrays import Array
+from ..autodiff.tape import active_tape
+from ..trees.schedule import Level
+from .recorder import Recorder
+from .scopes import Structural
+from .symbols import Scope
+
+
+@dataclass
+class Drop(Structural):
+    threshold: int
+    stream: int  # tells apart the dropouts of one recording
+
+    def scopes(self, given: Scope) -> tuple[Scope, Scope]:
+        return max(given, Scope.NODE), max(given, Scope.NODE)
+
+    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
+        nodes, positions = level.nodes, np.zeros_like(level.nodes)
+        if scope == Scope.CHILD:
+            nodes, positions = nodes[level.parents], np.arange(len(x)) - level.starts[level.parents]
+        with np.errstate(over="ignore"):
+            drawn = noise(row_key(seed, self.stream, nodes, positions)[:, None], np.arange(x[0].size))
+        return np.where(drawn.reshape(x.shape) >= self.threshold, x, 0)
+
+    def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
+        return [self(grad)]
+
+
+def is_training() -> bool:
+    """Whether this cell or head is being run by `fold(..., training=True)`."""
+    tape = active_tape()
+    return isinstance(tape, Recorder) and tape.training
+
+
+def dropout(x: Tensor, rate: float, rng: np.random.Generator | None = None) -> Tensor:
+    """Zero each number with probability `rate`, and scale up the others.
+
+    In a cell or head it acts when `fold` is called with `training=True`. Elsewhere it acts when given `rng`.
+    """
+    if not 0 <= rate < 1:
+        raise ValueError(f"a dropout rate is at least 0 and below 1, not {rate}")
+    tape = active_tape()
+    if not isinstance(tape, Recorder):
+        return x * ((rng.random(x.shape) >= rate) / (1 - rate)) if rng is not None and rate else x
+    if not (tape.training and rate):
+        return x
+    return Drop(round(rate * NOISE_RANGE), next(tape.streams))(x) * (1 / (1 - rate))

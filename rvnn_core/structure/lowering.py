@@ -1,0 +1,141 @@
+"""Turn a recording into a program for the kernels: give every value a place, and every step its integers."""
+
+import math
+from collections import defaultdict
+from itertools import accumulate
+
+import numpy as np
+
+from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Program, Space, padded
+
+from .recording import Recording, Routine
+from .steps import Buffer, Place, Step, View, fused
+from .symbols import Input, Symbol
+from .translation import Translator
+from .weights import WeightTable
+
+
+class Lowering:
+    """`program` takes the arrays of `weights`, in that order. Raises UnsupportedOp."""
+
+    def __init__(self, recording: Recording, align: int) -> None:
+        mode, self.align = recording.mode, align
+        self.table = WeightTable(mode.dtype, align)
+        self.part_sizes = [math.prod(shape) for shape in recording.state_shapes]
+        *self.part_shifts, self.state_stride = accumulate((padded(n, align) for n in self.part_sizes), initial=0)
+        self.input_width, self.output_width = math.prod(mode.input_shape), recording.routines[-1].results[0].size
+        self.input_stride = padded(self.input_width, align) if mode.input_gradient else 0
+        self.differentiable = mode.differentiable
+        self.instructions: list[tuple] = []
+        self.terms: dict[int, list[Step]] = defaultdict(list)
+        self.scratch = [0, 0]
+        last = len(recording.routines) - 1
+        routines = [self._routine(routine, r, r == last) for r, routine in enumerate(recording.routines)]
+        weights = [(*layout, *self._encode(self.terms[w])) for w, layout in enumerate(self.table.layouts)]
+        self.weights = self.table.symbols
+        self.program = Program(
+            dtype=mode.dtype,
+            differentiable=mode.differentiable,
+            instructions=np.array(self.instructions, INSTRUCTION),
+            routines=np.array(routines, ROUTINE),
+            weights=np.array(weights, WEIGHT),
+            state_stride=self.state_stride,
+            input_width=self.input_width,
+            input_stride=self.input_stride,
+            target_width=math.prod(mode.target_shape or ()),
+            output_width=self.output_width,
+            output_stride=padded(self.output_width, align),
+            scratch=self.scratch[0],
+            child_scratch=self.scratch[1],
+            row_weights=self.table.row_length,
+        )
+
+    def _routine(self, routine: Routine, number: int, is_head: bool) -> tuple[int, ...]:
+        translator = Translator(self.table, self.part_shifts, is_head)
+        translator.translate(routine.forward())
+        for result, shift in zip(routine.results, self.part_shifts, strict=False):
+            space, stride = (
+                (Space.OUTPUT, padded(result.size, self.align)) if is_head else (Space.STATES, self.state_stride)
+            )
+            self._deliver(translator, result, result.size, False, Place(space, 0, shift, stride))
+        forward = translator.take_steps()
+        if self.differentiable:
+            self._backward(translator, routine)
+        backward = translator.take_steps()
+        terms = [pair for weight, term in routine.terms for pair in translator.term(weight, term, number)]
+        for weight, step in terms:
+            self.terms[weight].append(step)
+
+        kept = {buffer for _, step in terms for buffer in step.reads()}
+        backward = fused(backward, kept)
+        kept |= {buffer for step in backward for buffer in step.reads()} & {step.out.buffer for step in forward}
+        forward = fused(forward, kept)
+        kept_widths = self._allocate(forward + backward, kept)
+        return self._encode(forward)[0], *self._encode(backward), *kept_widths
+
+    def _backward(self, translator: Translator, routine: Routine) -> None:
+        translator.translate(routine.backward())
+        for position in [None] if routine.children is None else range(routine.children):
+            for part, (size, shift) in enumerate(zip(self.part_sizes, self.part_shifts, strict=True)):
+                shift += (position or 0) * self.state_stride
+                place = Place(Space.MESSAGES, 0, shift, (routine.children or 1) * self.state_stride)
+                self._deliver(translator, routine.messages.get((position, part)), size, position is None, place)
+        if self.input_stride and any(isinstance(symbol.op, Input) for symbol in routine.forward()):
+            place = Place(Space.INPUT_ERRORS, 0, 0, self.input_stride)
+            self._deliver(translator, routine.input_error, self.input_width, False, place)
+
+    def _deliver(
+        self, translator: Translator, symbol: Symbol | None, width: int, per_child: bool, place: Place
+    ) -> None:
+        """Have a value, or zeros, end up in `place`: by living there if it can, else by a copy."""
+        if symbol is not None and place.space != Space.OUTPUT:  # the caller may change the output
+            buffer, shift = translator.views[symbol]
+            writers = [step for step in translator.steps if step.out.buffer is buffer]
+            fits = writers and self._room(writers) <= padded(width, self.align)
+            if fits and not shift and buffer.width == width and buffer.place is None:
+                buffer.place = place
+                return
+        translator.copy(symbol, View(Buffer(width, per_child, place)), width)
+
+    def _room(self, writers: list[Step]) -> int:
+        """The stride that holds all that these steps write, whole vectors included."""
+        return padded(max(step.out.shift + padded(step.width, self.align) for step in writers), self.align)
+
+    def _allocate(self, steps: list[Step], kept: set[Buffer]) -> list[int]:
+        """Place what has no place yet. Scratch is reused at once, so that it stays in cache."""
+        writers: dict[Buffer, list[Step]] = defaultdict(list)
+        last_read = {buffer: step for step in steps for buffer in step.reads()}
+        for step in steps:
+            writers[step.out.buffer].append(step)
+        widths = dict.fromkeys((Space.SCRATCH, Space.CHILD_SCRATCH, Space.KEPT, Space.CHILD_KEPT), 0)
+        free: dict[tuple[Space, int], list[Place]] = defaultdict(list)
+        for step in steps:
+            buffer = step.out.buffer
+            if buffer.place is None:
+                space = Space((Space.KEPT if buffer in kept else Space.SCRATCH) + buffer.per_child)
+                stride = self._room(writers[buffer])
+                stride += 0 if stride % 256 else 16  # rows a power of two apart would share a cache set
+                if not free[space, stride]:
+                    free[space, stride].append(Place(space, widths[space], 0, stride))
+                    widths[space] += stride
+                buffer.place = free[space, stride].pop()
+            for done in dict.fromkeys(step.reads()):
+                if last_read[done] is step and done.place and done.place.space in (Space.SCRATCH, Space.CHILD_SCRATCH):
+                    free[done.place.space, done.place.stride].append(done.place)
+        self.scratch = [max(self.scratch[0], widths[Space.SCRATCH]), max(self.scratch[1], widths[Space.CHILD_SCRATCH])]
+        return [widths[Space.KEPT], widths[Space.CHILD_KEPT]]
+
+    def _encode(self, steps: list[Step]) -> tuple[int, int]:
+        start = len(self.instructions)
+        for step in steps:
+            operands = [_operand(view) for view in (step.out, *map(step.operands.get, "abc"))]
+            self.instructions.append(
+                (step.opcode, step.out.buffer.per_child, step.width, step.depth, step.index, *operands)
+            )
+        return start, len(self.instructions)
+
+
+def _operand(view: View | None) -> Place:
+    if view is None or view.buffer.place is None:
+        return Place(Space.NONE, 0, 0, 0)
+    return view.buffer.place._replace(shift=view.buffer.place.shift + view.shift)

@@ -1,0 +1,99 @@
+"""A recording joined to the runner that replays it, kept on its cell until something changes."""
+
+import threading
+import warnings
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from rvnn_kernels.cpu.machine import Machine
+
+from ..autodiff import Tensor
+from ..autodiff.tensor import storage
+from .cell import Cell
+from .lowering import Lowering
+from .recording import Head, Mode, Recording
+from .reference import ReferenceRunner
+from .symbols import Constant, Symbol, Weight, ancestry
+from .translation import UnsupportedOp
+from .watch import Watch
+
+RUNNERS = ("auto", "compiled", "reference")
+_PLANS_KEPT = 16
+_traits = attrgetter("dtype", "shape", "requires_grad")
+
+
+class SlowCellWarning(UserWarning):
+    """A cell runs on the reference runner, because the kernels lack one of its ops."""
+
+
+class Plan:
+    def __init__(self, cell: Cell, head: Head | None, mode: Mode, runner: str) -> None:
+        if runner not in RUNNERS:
+            raise ValueError(f"runner must be one of {RUNNERS}, not {runner!r}")
+        self.recording = Recording(cell, head, mode)
+        self.watch = Watch(cell, head)
+        self.traits = list(map(_traits, self.recording.tensors))
+        self.runner, self.symbols = self._choose_runner(cell, runner)
+        self.sources = {
+            symbol: symbol.op.tensor if isinstance(symbol.op, Weight) else Tensor(symbol.op.array)
+            for symbol in ancestry(self.symbols)
+            if isinstance(symbol.op, Weight | Constant)
+        }
+        self.derived = [symbol for symbol in ancestry(self.symbols) if symbol not in self.sources]
+        self.plain_weights = [] if self.derived else [self.sources[symbol] for symbol in self.symbols]
+        self.revisions: list[object] | None = None
+        self.loading = threading.Lock()
+
+    def _choose_runner(self, cell: Cell, runner: str) -> tuple[Any, list[Symbol]]:
+        if runner != "reference":
+            try:
+                lowering = Lowering(self.recording, Machine.align(self.recording.mode.dtype))
+                return Machine(lowering.program), lowering.weights
+            except UnsupportedOp as error:
+                message = f"{type(cell).__name__} uses {error}, which the compiled kernels do not have"
+                if runner == "compiled":
+                    raise NotImplementedError(message) from None
+                if message not in cell._warned:
+                    cell._warned.add(message)
+                    warnings.warn(f"{message}, so it runs on the much slower reference runner", SlowCellWarning, 5)
+        return ReferenceRunner(self.recording), self.recording.weights
+
+    def is_current(self) -> bool:
+        return self.watch.unchanged() and list(map(_traits, self.recording.tensors)) == self.traits
+
+    def weights(self) -> list[Tensor]:
+        """The tensors that the runner takes. Ops on weights alone, such as `self.A @ self.B`, run here."""
+        if not self.derived:
+            return self.plain_weights
+        values = dict(self.sources)
+        for symbol in self.derived:
+            values[symbol] = symbol.op(*[values[source] for source in symbol.inputs])
+        return [values[symbol] for symbol in self.symbols]
+
+    def load(self, weights: list[Tensor]) -> None:
+        """Bring the runner's copy of the weights up to date."""
+        revisions = [tensor.revision() for tensor in self.recording.tensors]
+        if revisions != self.revisions:
+            with self.loading:
+                self.revisions = None
+                self.runner.load([np.asarray(storage(weight), order="C") for weight in weights])
+                self.revisions = revisions
+
+
+def plan_for(cell: Cell, head: Head | None, mode: Mode, runner: str) -> Plan:
+    try:
+        plans = cell._plans
+    except AttributeError:
+        if not isinstance(cell, Cell):
+            raise TypeError(f"the cell must be an instance of a subclass of rv.Cell, not {cell!r}") from None
+        cell._warned = set()
+        plans = cell._plans = {}
+    key = (head if head.__hash__ else id(head), mode, runner)
+    plan = plans.get(key)
+    if plan is None or not plan.is_current():
+        plan = plans[key] = Plan(cell, head, mode, runner)
+        for old in list(plans)[:-_PLANS_KEPT]:
+            plans.pop(old, None)
+    return plan

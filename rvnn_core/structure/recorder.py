@@ -1,0 +1,109 @@
+"""A tape that runs nothing: each op on it yields a symbol."""
+
+from collections.abc import Sequence
+from itertools import count, pairwise
+
+import numpy as np
+
+from ..autodiff.arrays import Array, Shape
+from ..autodiff.elementwise import Add, Flat, Multiply, Subtract
+from ..autodiff.linalg import Linear, Quadratic, SummedOverRows, Weighted
+from ..autodiff.shaping import Assemble
+from ..autodiff.tape import Op, Tape
+from ..autodiff.tensor import Tensor
+from ..errors import RecordingError
+from .scopes import OverChildren, Spread, Structural
+from .symbols import Constant, Scope, Symbol, Weight
+
+
+class Recorder(Tape):
+    symbolic = True
+
+    def __init__(self, dtype: np.dtype, training: bool) -> None:
+        super().__init__()
+        self.dtype, self.training = dtype, training
+        self.streams = count()
+        self.weights: dict[Tensor, Symbol] = {}
+        self.begin(0)
+
+    def begin(self, children: int | None) -> None:
+        """Start a routine for nodes with that many children, or with any number but none."""
+        self.entries, self.children = [], children
+        self._raised: dict[tuple[int, Scope], Symbol] = {}
+
+    def source(self, op: Op, shape: Shape, scope: Scope = Scope.NODE, requires_grad: bool = False) -> Symbol:
+        return Symbol(op, (), shape, self.dtype, scope, requires_grad)
+
+    def constant(self, array: Array) -> Symbol:
+        return self.source(Constant(np.array(array, self.dtype, order="C")), array.shape, Scope.SHARED)
+
+    def symbol(self, tensor: Tensor) -> Symbol:
+        if isinstance(tensor, Symbol):
+            return tensor
+        if tensor.dtype != self.dtype:
+            raise TypeError(f"a weight is {tensor.dtype} but the inputs are {self.dtype}; convert with .astype()")
+        if tensor not in self.weights:
+            self.weights[tensor] = self.source(Weight(tensor), tensor.shape, Scope.SHARED, tensor.requires_grad)
+        return self.weights[tensor]
+
+    def raised(self, symbol: Symbol, scope: Scope) -> Symbol:
+        if symbol.scope >= scope:
+            return symbol
+        if (symbol.serial, scope) not in self._raised:
+            self._raised[symbol.serial, scope] = self.apply(Spread(scope), [symbol])
+        return self._raised[symbol.serial, scope]
+
+    def apply(self, op: Op, inputs: Sequence[Tensor]) -> Symbol:
+        given = [self.symbol(tensor) for tensor in inputs]
+        if (simpler := self._simplified(op, given)) is not None:
+            return simpler
+        scope = needed = max(symbol.scope for symbol in given)
+        if isinstance(op, Structural):
+            (needed, scope), shape = op.scopes(scope), given[0].shape
+        else:
+            shape = _result_shape(op, given)
+            scope = Scope.SHARED if isinstance(op, SummedOverRows) else scope
+        shared = 1 if isinstance(op, Weighted) else 0
+        given[shared:] = [self.raised(symbol, needed) for symbol in given[shared:]]
+        follows = not isinstance(op, Flat) and any(symbol.requires_grad for symbol in given)
+        result = Symbol(op, given, shape, self.dtype, scope, follows)
+        if follows and result.per_node:  # ops on weights alone run on the caller's tape, once for each fold
+            self.remember(op, given, result)
+        return result
+
+    def _simplified(self, op: Op, given: list[Symbol]) -> Symbol | None:
+        """Zeros stand for a missing word or missing children, and work on them is dropped."""
+        if isinstance(op, OverChildren) and self.children is not None:
+            if self.children:
+                raise RecordingError("sums and maxima over children belong in a cell's `node` method")
+            return self.constant(np.zeros(given[0].shape))
+        constants = [symbol.op.array for symbol in given if isinstance(symbol.op, Constant)]
+        if len(constants) == len(given) and not isinstance(op, Structural):
+            with np.errstate(all="ignore"):
+                return self.constant(np.asarray(op.forward(*constants)))
+        if isinstance(op, Linear | Quadratic) and given[1].is_zero:
+            return self.constant(np.zeros(_result_shape(op, given)))
+        if isinstance(op, Multiply):
+            return next((symbol for symbol in given if symbol.is_zero), None)
+        if isinstance(op, Add | Subtract) and given[1].is_zero:
+            return given[0]
+        if isinstance(op, Add):
+            return given[1] if given[0].is_zero else self._merged(*given)
+        return None
+
+    def _merged(self, a: Symbol, b: Symbol) -> Symbol | None:
+        """The errors of a split's parts are laid side by side instead of padded and added."""
+        if not (isinstance(a.op, Assemble) and isinstance(b.op, Assemble) and a.op.axis == b.op.axis):
+            return None
+        places = a.op.places(a.inputs) + b.op.places(b.inputs)
+        pieces = sorted(zip(places, a.inputs + b.inputs, strict=True), key=lambda piece: piece[0].start)
+        if any(before.stop > after.start for (before, _), (after, _) in pairwise(pieces)):
+            return None
+        merged = Assemble(a.op.axis, a.op.length, tuple(place.start for place, _ in pieces))
+        return self.apply(merged, [piece for _, piece in pieces])
+
+
+def _result_shape(op: Op, given: list[Symbol]) -> Shape:
+    """Running an op on zeros saves writing a shape rule for it."""
+    with np.errstate(all="ignore"):
+        return np.shape(op.forward(*(np.zeros(symbol.shape, symbol.dtype) for symbol in given)))

@@ -1,0 +1,188 @@
+"""Translate the ops of one routine into the kernels' opcodes."""
+
+import math
+from collections.abc import Callable
+
+from rvnn_kernels.program import Form, Opcode
+
+from ..autodiff import elementwise, linalg
+from ..autodiff.arrays import Shape
+from ..autodiff.reductions import Max, Repeat, Sum
+from ..autodiff.shaping import Assemble, Reshape, Slice
+from .dropout import Drop
+from .scopes import MaxChildren, Spread, SumChildren, SumRows
+from .steps import Buffer, Step, View
+from .symbols import ChildState, Error, Input, Scope, Symbol, Target
+from .weights import WeightTable
+
+_ONE_FOR_ONE: dict[type, Opcode] = {
+    elementwise.Add: Opcode.ADD,
+    elementwise.Subtract: Opcode.SUBTRACT,
+    elementwise.Multiply: Opcode.MULTIPLY,
+    elementwise.Divide: Opcode.DIVIDE,
+    elementwise.Negate: Opcode.NEGATE,
+    elementwise.Maximum: Opcode.MAXIMUM,
+    elementwise.Greater: Opcode.GREATER,
+    elementwise.Equal: Opcode.EQUAL,
+    elementwise.Where: Opcode.WHERE,
+    elementwise.Absolute: Opcode.ABSOLUTE,
+    elementwise.Sqrt: Opcode.SQRT,
+    elementwise.Exp: Opcode.EXP,
+    elementwise.Tanh: Opcode.TANH,
+    elementwise.Sigmoid: Opcode.SIGMOID,
+    elementwise.Log: Opcode.LOG,
+    Spread: Opcode.SPREAD,
+    SumChildren: Opcode.SUM_CHILDREN,
+    MaxChildren: Opcode.MAX_CHILDREN,
+    Input: Opcode.READ_INPUT,
+    Target: Opcode.READ_TARGET,
+}
+
+
+class UnsupportedOp(Exception):
+    """The kernels cannot run this op."""
+
+
+def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """A value is stored flat: `outer` blocks, each `length` runs of `inner` numbers."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[len(shape) + axis + 1 :])
+
+
+class Translator:
+    def __init__(self, weights: WeightTable, part_shifts: list[int], is_head: bool) -> None:
+        self.weights, self.part_shifts, self.is_head = weights, part_shifts, is_head
+        self.views: dict[Symbol, View] = {}
+        self.steps: list[Step] = []
+
+    def translate(self, symbols: list[Symbol]) -> None:
+        for symbol in symbols:
+            if not symbol.size:
+                raise UnsupportedOp(f"{type(symbol.op).__name__} with an empty result")
+            view = self._as_view(symbol)
+            if view is None:
+                view = View(Buffer(symbol.size, symbol.scope == Scope.CHILD))
+                self._compute(symbol, view)
+            self.views[symbol] = view
+
+    def take_steps(self) -> list[Step]:
+        steps, self.steps = self.steps, []
+        return steps
+
+    def emit(self, opcode: Opcode, width: int, out: View, *operands: View, depth: int = 0, index: int = 0) -> None:
+        self.steps.append(Step(opcode, width, out, dict(zip("abc", operands, strict=False)), depth, index))
+
+    def copy(self, symbol: Symbol | None, out: View, width: int) -> None:
+        """Write a value, or zeros."""
+        self.emit(Opcode.COPY, width, out, self.weights.filled(0, width) if symbol is None else self.views[symbol])
+
+    def term(self, weight: Symbol, term: Symbol, routine: int) -> list[tuple[int, Step]]:
+        """The steps that add `term` to the gradient of `weight`, each with the weight's number."""
+        sizes = [source.shape[-1] if source.ndim else 1 for source in term.inputs]
+        given = [self.views[source] for source in term.inputs]
+        opcode, form, count = Opcode.OUTER, Form.MATRIX, term.inputs[0].size // sizes[0]
+        if isinstance(term.op, SumRows):
+            form, count, sizes, given = Form.ROW, 1, [1, term.size], [self.weights.filled(1, 1), given[0]]
+        elif isinstance(term.op, linalg.QuadraticOuter):
+            opcode, form = Opcode.QUADRATIC_OUTER, Form.QUADRATIC
+        nowhere = View(Buffer(0, term.inputs[0].scope == Scope.CHILD))
+        operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[1])} for k in range(count))
+        return [(self.weights.number(weight, form), Step(opcode, 0, nowhere, pair, index=routine)) for pair in operands]
+
+    def _as_view(self, symbol: Symbol) -> View | None:
+        op = symbol.op
+        if isinstance(op, Spread) and not symbol.inputs[0].per_node:
+            return self.weights.row(symbol.inputs[0])
+        if isinstance(op, Reshape | elementwise.StopGradient):
+            return self.views[symbol.inputs[0]]
+        if isinstance(op, Slice):
+            outer, _, inner = _around(symbol.shape, op.axis)
+            return self.views[symbol.inputs[0]].moved(op.start * inner) if outer == 1 else None
+        return None
+
+    def _compute(self, symbol: Symbol, out: View) -> None:
+        op, width = symbol.op, symbol.size
+        given = [self.views[source] for source in symbol.inputs if source.per_node]
+        if type(op) in _ONE_FOR_ONE:
+            self.emit(_ONE_FOR_ONE[type(op)], width, out, *given)
+        elif isinstance(op, ChildState):
+            self.emit(Opcode.READ_CHILD, width, out, depth=self.part_shifts[op.part], index=op.position or 0)
+        elif isinstance(op, Error):
+            opcode = Opcode.READ_SEED if self.is_head else Opcode.READ_MESSAGES
+            self.emit(opcode, width, out, depth=self.part_shifts[op.part])
+        elif isinstance(op, Drop):
+            self.emit(Opcode.DROPOUT, width, out, *given, depth=op.threshold, index=op.stream)
+        elif type(op) in _ALONG_AXES:
+            _ALONG_AXES[type(op)](self, symbol, out, *given)
+        else:
+            raise UnsupportedOp(type(op).__name__)
+
+    def _weighted(self, symbol: Symbol, out: View, *given: View) -> None:
+        op, width, depth = symbol.op, symbol.shape[-1], symbol.inputs[-1].shape[-1]
+        if isinstance(op, linalg.Linear):
+            opcode, form = Opcode.LINEAR_TRANSPOSED if op.transposed else Opcode.LINEAR, Form.MATRIX
+        else:
+            opcode, form = (
+                Opcode.QUADRATIC if isinstance(op, linalg.Quadratic) else Opcode.QUADRATIC_SLOPE,
+                Form.QUADRATIC,
+            )
+        number = self.weights.number(symbol.inputs[0], form)
+        for k in range(symbol.size // width):
+            rows = (view.moved(k * source.shape[-1]) for view, source in zip(given, symbol.inputs[1:], strict=True))
+            self.emit(opcode, width, out.moved(k * width), *rows, depth=depth, index=number)
+
+    def _slice(self, symbol: Symbol, out: View, whole: View) -> None:
+        assert isinstance(symbol.op, Slice)
+        outer, length, inner = _around(symbol.inputs[0].shape, symbol.op.axis)
+        width = symbol.size // outer
+        for k in range(outer):
+            self.emit(Opcode.COPY, width, out.moved(k * width), whole.moved((k * length + symbol.op.start) * inner))
+
+    def _assemble(self, symbol: Symbol, out: View, *pieces: View) -> None:
+        assert isinstance(symbol.op, Assemble)
+        outer, length, inner = _around(symbol.shape, symbol.op.axis)
+        written = 0
+        for k in range(outer):
+            for place, piece in zip(symbol.op.places(symbol.inputs), pieces, strict=True):
+                start, width = (k * length + place.start) * inner, (place.stop - place.start) * inner
+                if written < start:
+                    self.copy(None, out.moved(written), start - written)
+                self.emit(Opcode.COPY, width, out.moved(start), piece.moved(k * width))
+                written = start + width
+        if written < symbol.size:
+            self.copy(None, out.moved(written), symbol.size - written)
+
+    def _repeat(self, symbol: Symbol, out: View, x: View) -> None:
+        assert isinstance(symbol.op, Repeat)
+        outer, length, inner = _around(symbol.shape, symbol.op.axis)
+        for k in range(outer):
+            if inner == 1:
+                self.emit(Opcode.REPEAT, length, out.moved(k * length), x.moved(k))
+                continue
+            for i in range(length):
+                self.emit(Opcode.COPY, inner, out.moved((k * length + i) * inner), x.moved(k * inner))
+
+    def _reduce(self, symbol: Symbol, out: View, x: View) -> None:
+        assert isinstance(symbol.op, Sum | Max)
+        outer, length, inner = _around(symbol.inputs[0].shape, symbol.op.axis)
+        across, between = (Opcode.SUM, Opcode.ADD) if isinstance(symbol.op, Sum) else (Opcode.MAX, Opcode.MAXIMUM)
+        for k in range(outer):
+            total = x.moved(k * length * inner)
+            if inner == 1:
+                self.emit(across, 1, out.moved(k), total, depth=length)
+                continue
+            for i in range(1, length):
+                before, total = total, View(Buffer(inner, out.buffer.per_child))
+                self.emit(between, inner, total, before, x.moved((k * length + i) * inner))
+            self.emit(Opcode.COPY, inner, out.moved(k * inner), total)
+
+
+_ALONG_AXES: dict[type, Callable[..., None]] = {
+    linalg.Linear: Translator._weighted,
+    linalg.Quadratic: Translator._weighted,
+    linalg.QuadraticSlope: Translator._weighted,
+    Slice: Translator._slice,
+    Assemble: Translator._assemble,
+    Repeat: Translator._repeat,
+    Sum: Translator._reduce,
+    Max: Translator._reduce,
+}

@@ -1,0 +1,49 @@
+"""The level schedule: which nodes of a forest can be computed together, and in what order."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, scheduler
+from rvnn_kernels.program import Schedule, Stage
+
+from .forest import Forest
+
+__all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels", "schedule"]
+
+
+class Routing(NamedTuple):
+    """`choice[children, has input]` is a node's routine, or -1; its last row serves all wider nodes."""
+
+    choice: np.ndarray
+    flags: np.ndarray
+
+
+class Level(NamedTuple):
+    """Rows that run one routine and need nothing from each other."""
+
+    routine: int
+    rows: slice
+    nodes: np.ndarray  # [row] its node in the forest
+    inputs: np.ndarray  # [row] its row of the input table, or -1
+    children: np.ndarray  # the rows of all their children, in order
+    parents: np.ndarray  # [child] its parent, counted from the level's first row
+    starts: np.ndarray  # [row] its first entry in `children`
+
+
+def schedule(
+    forest: Forest, ids: np.ndarray, table_rows: int, routing: Routing, lanes: int, roots_only: bool, backward: bool
+) -> Schedule:
+    return Schedule(scheduler()(forest.offsets, forest.arity, ids, table_rows, *routing, lanes, roots_only, backward))
+
+
+def levels(plan: Schedule) -> Iterator[Level]:
+    """The schedule's levels from the leaves up. The last is the head's."""
+    count = plan.section("task_start")[len(Stage) * plan.lanes]
+    nodes, inputs, reads, source = (plan.section(name) for name in ("node", "input", "read_start", "source"))
+    for routine, first, end in plan.section("tasks")[: 3 * count].reshape(-1, 3).tolist():
+        rows, starts = slice(first, end), reads[first : end + 1]
+        parents = np.repeat(np.arange(end - first), np.diff(starts))
+        children = source[starts[0] : starts[-1]]
+        yield Level(routine, rows, nodes[rows], inputs[rows], children, parents, starts[:-1] - starts[0])
