@@ -1,0 +1,109 @@
+"""What all estimators share: scikit-learn's conventions, saving and loading."""
+
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..autodiff import Module
+from ..autodiff.tensor import storage
+from ..errors import InputError
+from ..structure import Cell
+from ..training import model_file
+from ..trees.textfile import FilePath
+
+
+class NotFittedError(InputError, AttributeError):
+    pass
+
+
+class Estimator:
+    """The constructor only stores its settings; `fit` makes the attributes that end in an underscore."""
+
+    _kinds: ClassVar[dict[str, type["Estimator"]]] = {}
+    network_: Any
+    history_: list[dict[str, float]]
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("rvnn_core."):
+            cls._kinds[cls.__name__] = cls
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **settings: Any) -> Self:
+        for name in settings.keys() - self._defaults().keys():
+            raise InputError(f"{type(self).__name__} has no setting {name!r}; it has {', '.join(self._defaults())}")
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = self._defaults()
+        changed = (f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name])
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_") and "network_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit, or rv.load a saved one")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one safetensors file. An older file there is replaced only once the new one is whole."""
+        weights = {name: storage(weight) for name, weight in self.network_.named_parameters().items()}
+        kind = next(kind for kind in type(self).__mro__ if kind in self._kinds.values())
+        # Objects and paths stay out: the weights hold all that came from them.
+        settings = {
+            name: _plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device")
+        }
+        description = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
+        model_file.write(path, description | self._describe(), weights)
+
+    def _describe(self) -> dict[str, Any]:
+        """All that `_rebuild` needs, as JSON."""
+        raise NotImplementedError
+
+    def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
+        """Make the fitted attributes, with weights of the right shapes."""
+        raise NotImplementedError
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(member) for key, member in value.items()}
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None
+
+
+def load(path: FilePath, cell: type[Cell] | Cell | None = None) -> Any:
+    """Read a saved model. One with a cell of your own needs that `cell`, as the file holds no code."""
+    description, weights = model_file.read(path)
+    try:
+        if description["estimator"] not in Estimator._kinds:
+            raise InputError(f"it holds a {description['estimator']}, which this release lacks; upgrade rvnn-core")
+        model = Estimator._kinds[description["estimator"]](**description["settings"])
+        model._rebuild(description, cell)
+        model.history_ = description["history"]
+        _fill(model.network_, weights)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: the model cannot be rebuilt from its description ({error!r})") from error
+    return model
+
+
+def _fill(network: Module, weights: dict[str, np.ndarray]) -> None:
+    parameters = network.named_parameters()
+    for name in sorted(parameters.keys() | weights.keys()):
+        wanted, found = (str(side[name].shape) if name in side else "absent" for side in (parameters, weights))
+        if wanted != found:
+            raise InputError(f"the weight {name} is {found} in the file but {wanted} in the model; is this its cell?")
+        if not np.isfinite(weights[name]).all():
+            raise InputError(f"the weight {name} has numbers that are not finite")
+        parameters[name].replace(weights[name], weights[name].dtype)

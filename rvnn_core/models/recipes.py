@@ -1,0 +1,86 @@
+"""The settings of training, with each cell's defaults. They were chosen on the dev split of SST."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+from ..cells import RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
+from ..errors import InputError
+from ..training import OPTIMIZERS
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """These defaults also serve a user's own cell."""
+
+    dim: int = 32
+    word_dim: int | None = None  # the same as dim
+    batch_size: int = 25
+    epochs: int = 10
+    patience: int = 4
+    optimizer: str = "adagrad"
+    learning_rate: float = 0.01
+    l2: float = 1e-3
+    clip: float | None = None
+    dropout: float = 0.0
+    word_optimizer: str = "adagrad"
+    word_learning_rate: float = 0.05
+    word_l2: float = 0.0
+    word_std: float = 0.001
+    word_dropout: float = 0.25
+    input_dropout: float = 0.0
+    max_vectors: int = 100_000
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if value is None:
+                continue
+            number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+            if field.type is str:
+                valid, wanted = isinstance(value, str) and value in OPTIMIZERS, f"one of {', '.join(OPTIMIZERS)}"
+            elif field.type in (int, int | None):
+                least = 0 if name == "max_vectors" else 1
+                valid, wanted = (
+                    number and isinstance(value, Integral) and value >= least,
+                    f"a whole number, at least {least}",
+                )
+            elif name in ("dropout", "input_dropout"):
+                valid, wanted = number and value < 1, "at least 0 and below 1"
+            else:
+                valid, wanted = number and (value or name != "clip"), "a finite number, not negative"
+            if not valid:
+                raise InputError(f"{name} must be {'a positive number' if name == 'clip' else wanted}, not {value!r}")
+
+
+SETTINGS = tuple(field.name for field in fields(Recipe))
+
+_TUNED_WORDS: dict[str, Any] = {"word_optimizer": "sgd", "word_learning_rate": 0.1, "word_std": 0.03}
+_PLAIN = Recipe(), Recipe(input_dropout=0.2, **_TUNED_WORDS)
+_LSTM = Recipe(dim=150, learning_rate=0.05, l2=1e-4, dropout=0.5, word_std=0.03)
+_GATED = _LSTM, replace(_LSTM, **_TUNED_WORDS)
+
+# Without pretrained vectors, and with them.
+_RECIPES: dict[type, tuple[Recipe, Recipe]] = {
+    TreeRNN: _PLAIN,
+    RNTN: _PLAIN,
+    TreeLSTM: _GATED,
+    ChildSumTreeLSTM: _GATED,
+}
+
+# A rate that was tuned for one optimiser is no guide to another's.
+_USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "adam": 0.001}
+
+
+def recipe_for(cell: type, has_vectors: bool, settings: Mapping[str, Any]) -> Recipe:
+    """The defaults of the cell, or of the built-in one that it extends, under the settings that are not None."""
+    defaults = next((_RECIPES[kind] for kind in cell.__mro__ if kind in _RECIPES), _PLAIN)[has_vectors]
+    chosen = {name: settings[name] for name in SETTINGS if settings.get(name) is not None}
+    recipe = replace(defaults, **chosen)
+    for prefix in ("", "word_"):
+        optimizer = getattr(recipe, f"{prefix}optimizer")
+        if optimizer != getattr(defaults, f"{prefix}optimizer"):
+            chosen.setdefault(f"{prefix}learning_rate", _USUAL_RATES[optimizer])
+    return replace(defaults, **chosen)

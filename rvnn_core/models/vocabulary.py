@@ -1,0 +1,57 @@
+"""Which row of the embedding table each word takes."""
+
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..trees import Forest, Lexicon, Tree, as_forest, spellings
+
+UNKNOWN = 0
+
+
+class Vocabulary:
+    """Row 0 stands for unknown words, and `words[i]` has row i + 1.
+
+    A word that has no row tries its other spellings (without treebank escapes, then lower-cased).
+    """
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = tuple(words)
+        self._rows = dict(zip(self.words, range(1, len(self)), strict=True))
+        self._translations: WeakKeyDictionary[Lexicon, np.ndarray] = WeakKeyDictionary()
+
+    @classmethod
+    def of(cls, trees: Forest | Iterable[Tree]) -> "Vocabulary":
+        """The words of these trees, most frequent first."""
+        forest = as_forest(trees)
+        tokens = forest.tokens[forest.tokens >= 0]
+        counts = np.bincount(tokens, minlength=len(forest.lexicon.words))
+        first_use = np.full(len(counts), len(tokens))
+        np.minimum.at(first_use, tokens, np.arange(len(tokens)))
+        order = np.lexsort((first_use, -counts))[: np.count_nonzero(counts)]
+        return cls(map(forest.lexicon.words.__getitem__, order.tolist()))
+
+    def __len__(self) -> int:
+        """The number of rows."""
+        return len(self.words) + 1
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._rows
+
+    def row(self, word: str) -> int:
+        return self._rows.get(word) or next(
+            (self._rows[form] for form in spellings(word) if form in self._rows), UNKNOWN
+        )
+
+    def encode(self, trees: Forest | Iterable[Tree]) -> np.ndarray:
+        """Each node's row, or -1 where it has no word: the `ids` that `fold` takes."""
+        forest = as_forest(trees)
+        translation = self._translations.get(forest.lexicon)
+        if translation is None:
+            translation = np.array([*map(self.row, forest.lexicon.words), -1], np.int32)
+            self._translations[forest.lexicon] = translation
+        return translation.take(forest.tokens)
+
+    def __reduce__(self) -> tuple:
+        return Vocabulary, (self.words,)

@@ -1,0 +1,6 @@
+"""Losses, optimisers, the training loop and the model file."""
+
+from .losses import cross_entropy
+from .optimizers import OPTIMIZERS, SGD, AdaGrad, Adam, Optimizer
+
+__all__ = ["OPTIMIZERS", "SGD", "AdaGrad", "Adam", "Optimizer", "cross_entropy"]

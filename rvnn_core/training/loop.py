@@ -1,0 +1,107 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..autodiff import Parameter, Tape, Tensor
+from ..autodiff.arrays import Array
+from ..autodiff.tensor import storage
+from ..errors import DivergenceError
+from .optimizers import Optimizer, clip_factor
+from .progress import Progress
+
+_STEPS_BETWEEN_CHECKS = 16
+
+
+@dataclass
+class Task:
+    """What a model gives the loop."""
+
+    examples: int
+    batches: Callable[[Sequence[np.ndarray]], Iterable[Any]]  # from each batch's example numbers
+    losses: Callable[[Any], Tensor]  # of one batch; they are summed, and divided by its number of examples
+    validate: Callable[[], dict[str, float]] | None = None  # the first score, higher being better, picks the epoch
+
+
+@dataclass
+class Loop:
+    optimizers: Sequence[Optimizer]
+    epochs: int
+    batch_size: int
+    patience: int | None
+    clip: float | None
+    rng: np.random.Generator
+    progress: Progress
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    def run(self, task: Task) -> None:
+        """Train. However it ends, the weights are the best on dev, or without dev the last that were finite."""
+        self.parameters = [parameter for optimizer in self.optimizers for parameter in optimizer.parameters]
+        self.best_score, self.best_epoch = -math.inf, 0
+        self.saved = _copies(self.parameters)
+        try:
+            for epoch in range(1, self.epochs + 1):
+                self._epoch(task, epoch)
+                if self.patience is not None and epoch - self.best_epoch >= self.patience and epoch < self.epochs:
+                    self.progress.say(f"stopping: no better dev score for {self.patience} epochs")
+                    break
+        finally:
+            if self.best_score > -math.inf or not _finite(self.parameters):
+                self._restore()
+        if task.validate:
+            self.progress.say(f"kept the weights of epoch {self.best_epoch}")
+
+    def _epoch(self, task: Task, epoch: int) -> None:
+        start, total = time.perf_counter(), 0.0
+        order = self.rng.permutation(task.examples)
+        groups = [order[i : i + self.batch_size] for i in range(0, task.examples, self.batch_size)]
+        steps = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
+        with np.errstate(all="ignore"):  # divergence is reported once, below
+            for step, (group, batch) in enumerate(steps, 1):
+                total += self._step(task, batch, len(group))
+                if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total):
+                    break
+        if not (math.isfinite(total) and _finite(self.parameters)):
+            self._diverged(epoch)
+        record = {"epoch": epoch, "loss": float(total) / task.examples, "seconds": time.perf_counter() - start}
+        scores = task.validate() if task.validate else {}
+        self.history.append(record | {f"dev_{name}": score for name, score in scores.items()})
+        shown = "".join(f"  dev {name.replace('_', ' ')} {score:.4f}" for name, score in list(scores.items())[:2])
+        self.progress.say(f"epoch {epoch}/{self.epochs}  loss {record['loss']:.4f}{shown}  {record['seconds']:.1f} s")
+        score = next(iter(scores.values()), -math.inf)
+        if score > self.best_score or (not scores and epoch < self.epochs):
+            self.saved, self.best_score, self.best_epoch = _copies(self.parameters), score, epoch
+
+    def _step(self, task: Task, batch: Any, examples: int) -> Array:
+        with Tape() as tape:
+            losses = task.losses(batch)
+        gradients = tape.gradients(losses, 1 / examples)
+        scale = 1.0 if self.clip is None else clip_factor(gradients.values(), self.clip)
+        for optimizer in self.optimizers:
+            optimizer.step(gradients, scale)
+        return storage(losses).sum(dtype=np.float64)
+
+    def _restore(self) -> None:
+        for parameter, array in zip(self.parameters, self.saved, strict=True):
+            parameter.overwriting()[...] = array
+
+    def _diverged(self, epoch: int) -> None:
+        self._restore()
+        kept = f"epoch {self.best_epoch}" if self.best_epoch else "the start"
+        raise DivergenceError(
+            f"training diverged in epoch {epoch}: the loss or a weight is no longer finite. "
+            f"The model has its weights from {kept}. Lower the learning rate, or set clip"
+        )
+
+
+def _copies(parameters: Sequence[Parameter]) -> list[Array]:
+    return [storage(parameter).copy() for parameter in parameters]
+
+
+def _finite(parameters: Sequence[Parameter]) -> bool:
+    return all(np.isfinite(storage(parameter)).all() for parameter in parameters)

@@ -1,0 +1,60 @@
+"""The model file: one safetensors file of weights, with everything else as JSON. Reading it runs no code."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ..errors import InputError
+from ..trees.textfile import FilePath
+
+FORMAT, VERSION = "rvnn-core", 1
+_DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary would overflow the header
+
+
+def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> None:
+    """Write beside `path` and rename, so that a failure leaves an older file whole."""
+    tensors = {name: np.asarray(array, order="C") for name, array in weights.items()}
+    tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    content = safetensors.numpy.save(tensors, {"format": FORMAT, "version": str(VERSION)})
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is not a regular file, so a model cannot replace it")
+    temporary = target.with_name(f".rvnn-{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    Path(path).open("rb").close()  # for the usual errors of a missing or unreadable file
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != FORMAT:
+                raise InputError(f"{path} is a safetensors file, but not a model saved by {FORMAT}")
+            if metadata.get("version") != str(VERSION):
+                raise InputError(
+                    f"{path} has format version {metadata.get('version')}, and this release reads {VERSION}; "
+                    f"upgrade {FORMAT}"
+                )
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
+        return json.loads(weights.pop(_DESCRIPTION).tobytes()), weights
+    except (safetensors.SafetensorError, KeyError, json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not a model file, or is truncated or damaged ({error})") from error
