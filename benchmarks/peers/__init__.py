@@ -1,0 +1,1 @@
+"""Tuned implementations of the same models in other frameworks."""
