@@ -1,0 +1,57 @@
+"""How the commands talk: results on standard output, all else on standard error, and no tracebacks."""
+
+import io
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+import rvnn_core as rv
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+
+
+def printable(value: object) -> str:
+    """One line, with control characters escaped as they are in a drawn tree."""
+    return rv.draw(rv.Tree(), [str(value)])
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_scores(scores: Mapping[str, float]) -> None:
+    width = max(map(len, scores))
+    for name, score in scores.items():
+        print(f"{name.replace('_', ' '):{width}}  {score:.4f}")
+
+
+def print_tree(tree: rv.Tree, nodes: rv.NodePredictions) -> None:
+    confidences = nodes.probabilities.max(1).tolist()
+    print(rv.draw(tree, [f"{label} ({p:.0%})" for label, p in zip(nodes.labels.tolist(), confidences, strict=True)]))
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"out of memory{f' ({error})' if str(error) else ''}; use a smaller model, batch or file"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()  # here, where a closed pipe or a full disk is still ours to report
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (rv.InputError, rv.DivergenceError, OSError, MemoryError) as error:
+            raise click.ClickException(printable(explain(error))) from error
+        except KeyboardInterrupt:
+            note("interrupted")
+            ctx.exit(INTERRUPTED)

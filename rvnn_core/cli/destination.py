@@ -1,0 +1,76 @@
+"""Where a trained model goes: checked before training, and written however training ends."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rvnn_core as rv
+
+from .console import INTERRUPTED, note, printable
+
+
+class Destination:
+    def __init__(self, path: str, force: bool, inputs: Iterable[str | None]) -> None:
+        self.name, self.path, self.force = path, Path(os.path.realpath(path)), force
+        if self.path.is_dir() or path.endswith(("/", os.sep)):
+            raise rv.InputError(f"--out {path} is a folder; name a file, such as model.safetensors")
+        if self.path.exists():
+            if not self.path.is_file():
+                raise rv.InputError(f"--out {path} is not a regular file")
+            if any(source and os.path.exists(source) and self.path.samefile(source) for source in inputs):
+                raise rv.InputError(f"--out {path} is one of the input files; choose another name")
+            if not force:
+                raise rv.InputError(f"--out {path} exists; choose another name, or pass --force to replace it")
+        try:
+            tempfile.TemporaryFile(dir=self.path.parent).close()
+        except OSError as error:
+            raise rv.InputError(f"--out {path}: cannot write in {self.path.parent}: {error.strerror}") from error
+
+    def train(self, model: Any, fit: Callable[[], object]) -> None:
+        """Call `fit`, and save whatever it has learnt, also after Ctrl-C or divergence."""
+        try:
+            fit()
+        except KeyboardInterrupt:
+            if hasattr(model, "history_"):
+                note(f"interrupted; saved the best weights so far to {self._save(model)}")
+            else:
+                note("interrupted before the first training step; nothing was saved")
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        except rv.DivergenceError as error:
+            ending = f"Saved them to {self._save(model)}" if getattr(model, "history_", None) else "Nothing was saved"
+            raise rv.DivergenceError(f"{error}. {ending}") from error
+        saved = self._save(model)
+        print(printable(f"saved {saved}"))
+        if saved != self.name:
+            raise click.exceptions.Exit(1)  # a script must not go on to use the other file
+
+    def _save(self, model: Any) -> str:
+        if self.force:
+            model.save(self.name)
+            return self.name
+        path = self._claim()
+        try:
+            model.save(path)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        if path == self.path:
+            return self.name
+        note(f"{self.name} appeared during training and is left as it is; the model is in {path}")
+        return str(path)
+
+    def _claim(self) -> Path:
+        """Create the file, or else the first free one of name.1.ext, name.2.ext, ..., so that no other run can."""
+        path, numbers = self.path, itertools.count(1)
+        while True:
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                path = self.path.with_stem(f"{self.path.stem}.{next(numbers)}")
+            else:
+                return path
