@@ -50,7 +50,29 @@ class SoftmaxHead(Module):
 class TreeClassifier(Estimator):
     """A recursive network with a softmax on every node. A setting left at None takes the cell's default.
 
-    docs/training.md describes the settings.
+    cell                A name in `rv.CELLS`, or a subclass or instance of `rv.Cell`.
+    dim                 The width of a node's vector.
+    batch_size          Trees in a training step.
+    epochs              The most passes over the training trees.
+    patience            Stop after this many epochs with no better dev score.
+    vectors             Pretrained word vectors, or the path of their file.
+    max_vectors         The most pretrained words to keep beyond those of the training trees.
+    optimizer           sgd, adagrad or adam.
+    learning_rate       Of the cell and the softmax.
+    learning_rates      Rates of single weights, by name; 0 freezes one.
+    l2                  Weight decay of the cell and the softmax.
+    clip                The largest norm of a step's gradients.
+    dropout             The rate of dropout before the softmax.
+    input_dropout       The rate of dropout on word vectors.
+    word_dim            The width of a word vector.
+    word_optimizer      The optimiser of the word vectors.
+    word_learning_rate  Of the word vectors; 0 freezes them.
+    word_l2             Weight decay of a batch's word vectors.
+    word_std            The spread of word vectors that start at random.
+    word_dropout        A word seen n times counts as unknown with probability a / (a + n); this is a.
+    device              Where to run: cpu.
+    random_state        The seed, or None for a fresh one.
+    verbose             Report progress on standard error.
 
     >>> import rvnn_core as rv
     >>> trees = rv.parse_trees("(1 (1 good) (1 film))  (0 (0 bad) (1 film))")
@@ -96,15 +118,18 @@ class TreeClassifier(Estimator):
 
         With `dev`, training stops early and keeps the weights of the epoch that scored best there.
         After Ctrl-C or a DivergenceError the model is usable, with its best weights so far.
+        If not one step was taken, it is as it was before the call.
         """
         if self.device != "cpu":
             raise InputError(f'device must be "cpu", not {self.device!r}')
+        if dev is None and dev_y is not None:
+            raise InputError("dev_y holds the labels of dev, and there is no dev")
         forest = _labelled(trees, y)
         classes = labels.classes_of(forest)
         targets = labels.class_numbers(forest, classes, "the training set")
         if len(classes) < 2:
             raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
-        rng, progress = np.random.default_rng(self.random_state), Progress(self.verbose)
+        rng, progress = _generator(self.random_state), Progress(self.verbose)
         network, recipe = Encoder.for_training(forest, vars(self), rng, progress)
         network.head = SoftmaxHead(network.cell, len(classes), recipe.dropout, network.embedding.dtype, rng)
         network.check(forest)
@@ -124,8 +149,8 @@ class TreeClassifier(Estimator):
             rng,
             progress,
         )
-        self.classes_, self.history_, self.network_ = labels.as_array(classes), loop.history, network
-        loop.run(task)
+        with self._fitting(loop, classes_=labels.as_array(classes), network_=network):
+            loop.run(task)
         return self
 
     def predict(self, trees: Trees) -> np.ndarray:
@@ -163,9 +188,16 @@ class TreeClassifier(Estimator):
         """Accuracy at the roots."""
         return next(iter(self.evaluate(trees, y).values()))
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn itself asks
+
+        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
+
     def _infer(self, trees: Trees, head: Any, at: str, width: int) -> np.ndarray:
         forest = as_forest(trees)
-        return self.network_.infer(forest, head, at) if forest.n_nodes else np.zeros((0, width), np.float32)
+        if forest.n_nodes:
+            return self.network_.infer(forest, head, at)
+        return np.zeros((0, width), self.network_.embedding.dtype)
 
     def _scores(self, forest: Forest, targets: np.ndarray) -> dict[str, float]:
         probabilities = self.network_.infer(forest, self.network_.head.probabilities, "nodes")
@@ -189,6 +221,13 @@ class TreeClassifier(Estimator):
             network.cell, len(self.classes_), 0.0, network.embedding.dtype, np.random.default_rng(0)
         )
         self.network_ = network
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"random_state must be a whole number, at least 0, or None, not {seed!r}") from None
 
 
 def _labelled(trees: Trees, y: Any) -> Forest:

@@ -1,8 +1,10 @@
 """From trees of words to vectors: a vocabulary, its embedding table and a cell."""
 
 import copy
+import math
 from collections.abc import Mapping
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,8 +57,13 @@ class Encoder(Module):
     def optimizers(self, recipe: Recipe, rates: Mapping[str, float] | None) -> list[Optimizer]:
         """`rates` overrides the learning rate of weights by name."""
         named = self.named_parameters()
-        for name in (rates or {}).keys() - named.keys():
-            raise InputError(f"learning_rates names {name!r}, but the weights are {', '.join(named)}")
+        if not isinstance(rates, Mapping | None):
+            raise InputError(f"learning_rates must be a dict from weights' names to rates, not {rates!r}")
+        for name, rate in (rates or {}).items():
+            if name not in named:
+                raise InputError(f"learning_rates names {name!r}, but the weights are {', '.join(named)}")
+            if not (isinstance(rate, Real) and 0 <= rate < math.inf):
+                raise InputError(f"the learning rate of {name} must be a finite number, not negative, not {rate!r}")
         groups: dict[tuple[str, float, float], list[Parameter]] = {}
         for name, weight in named.items():
             kind, rate, l2 = recipe.optimizer, recipe.learning_rate, recipe.l2
@@ -67,6 +74,8 @@ class Encoder(Module):
             weight.requires_grad &= rate != 0
             if weight.requires_grad:
                 groups.setdefault((kind, rate, l2), []).append(weight)
+        if not groups:
+            raise InputError("every weight is frozen or has a learning rate of 0, so there is nothing to train")
         return [OPTIMIZERS[kind](weights, rate, l2) for (kind, rate, l2), weights in groups.items()]
 
     def infer(self, forest: Forest, head: Head, at: str) -> np.ndarray:

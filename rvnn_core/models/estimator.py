@@ -1,6 +1,8 @@
 """What all estimators share: scikit-learn's conventions, saving and loading."""
 
 import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..autodiff.tensor import storage
 from ..errors import InputError
 from ..structure import Cell
 from ..training import model_file
+from ..training.loop import Loop
 from ..trees.textfile import FilePath
 
 
@@ -54,10 +57,21 @@ class Estimator:
             raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit, or rv.load a saved one")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    @contextmanager
+    def _fitting(self, loop: Loop, **fitted: Any) -> Iterator[None]:
+        """Set the fitted attributes for the loop's run, and take them back if it ends before its first step."""
+        before = dict(vars(self))
+        try:
+            vars(self).update(fitted, history_=loop.history)
+            yield
+        finally:
+            if not loop.steps:
+                self.__dict__ = before
+
     def save(self, path: FilePath) -> None:
         """Write the model to one safetensors file. An older file there is replaced only once the new one is whole."""
         weights = {name: storage(weight) for name, weight in self.network_.named_parameters().items()}
-        kind = next(kind for kind in type(self).__mro__ if kind in self._kinds.values())
+        kind = min((kind for kind in self._kinds.values() if isinstance(self, kind)), key=type(self).__mro__.index)
         # Objects and paths stay out: the weights hold all that came from them.
         settings = {
             name: _plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device")
@@ -75,7 +89,7 @@ class Estimator:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _plain(member) for key, member in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else None
@@ -93,7 +107,7 @@ def load(path: FilePath, cell: type[Cell] | Cell | None = None) -> Any:
         _fill(model.network_, weights)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (KeyError, TypeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model cannot be rebuilt from its description ({error!r})") from error
     return model
 
@@ -107,3 +121,5 @@ def _fill(network: Module, weights: dict[str, np.ndarray]) -> None:
         if not np.isfinite(weights[name]).all():
             raise InputError(f"the weight {name} has numbers that are not finite")
         parameters[name].replace(weights[name], weights[name].dtype)
+    if len({weight.dtype for weight in weights.values()}) > 1:
+        raise InputError("its weights differ in precision")

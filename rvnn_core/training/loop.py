@@ -38,6 +38,7 @@ class Loop:
     rng: np.random.Generator
     progress: Progress
     history: list[dict[str, float]] = field(default_factory=list)
+    steps: int = 0
 
     def run(self, task: Task) -> None:
         """Train. However it ends, the weights are the best on dev, or without dev the last that were finite."""
@@ -60,11 +61,12 @@ class Loop:
         start, total = time.perf_counter(), 0.0
         order = self.rng.permutation(task.examples)
         groups = [order[i : i + self.batch_size] for i in range(0, task.examples, self.batch_size)]
-        steps = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
+        batches = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
         with np.errstate(all="ignore"):  # divergence is reported once, below
-            for step, (group, batch) in enumerate(steps, 1):
+            for group, batch in batches:
                 total += self._step(task, batch, len(group))
-                if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total):
+                self.steps += 1
+                if self.steps % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total):
                     break
         if not (math.isfinite(total) and _finite(self.parameters)):
             self._diverged(epoch)
@@ -95,7 +97,7 @@ class Loop:
         kept = f"epoch {self.best_epoch}" if self.best_epoch else "the start"
         raise DivergenceError(
             f"training diverged in epoch {epoch}: the loss or a weight is no longer finite. "
-            f"The model has its weights from {kept}. Lower the learning rate, or set clip"
+            f"Lower the learning rate, or set clip. The model keeps its weights from {kept}"
         )
 
 
