@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -104,9 +105,9 @@ def concat(*pieces: Operand, axis: int = -1) -> Tensor:
 def split(x: Tensor, parts: int, axis: int = -1) -> list[Tensor]:
     """Cut an axis into equal parts: `i, o, u = split(z, 3)`."""
     axis = normalize_axis_index(axis, x.ndim) - x.ndim
-    length, rest = divmod(x.shape[axis], parts)
-    if rest:
+    if parts < 1 or x.shape[axis] % parts:
         raise ValueError(f"an axis of length {x.shape[axis]} does not split into {parts} equal parts")
+    length = x.shape[axis] // parts
     return [Slice(axis, k * length, (k + 1) * length)(x) for k in range(parts)]
 
 
@@ -115,7 +116,7 @@ def index(x: Tensor, key: Any) -> Tensor:
     if isinstance(key, list | np.ndarray):
         return _take_rows(x, np.asarray(key))
     keys = key if isinstance(key, tuple) else (key,)
-    if not all(k is None or k is ... or isinstance(k, int | np.integer | slice) for k in keys):
+    if any(isinstance(k, bool) or not isinstance(k, int | np.integer | slice | EllipsisType | None) for k in keys):
         raise TypeError("index a tensor with integers, slices, None and ..., or with one array of row numbers")
     shape = np.empty(x.shape, [])[(*keys, ...) if ... not in keys else keys].shape
     keys = tuple(k for k in keys if k is not None)

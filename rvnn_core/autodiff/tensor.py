@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Iterator
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -125,22 +125,22 @@ class Tensor:
         return linalg.matmul(other, self)
 
     # Comparisons give masks of 0 and 1.
-    def __gt__(self, other: Operand) -> Tensor:
+    def __gt__(self, other: Any) -> Tensor:
         return elementwise.Greater().broadcasting(self, other)
 
-    def __lt__(self, other: Operand) -> Tensor:
+    def __lt__(self, other: Any) -> Tensor:
         return elementwise.Greater().broadcasting(other, self)
 
-    def __ge__(self, other: Operand) -> Tensor:
-        return 1 - (self < other)
+    def __ge__(self, other: Any) -> Tensor:
+        return (self > other) + (self == other)
 
-    def __le__(self, other: Operand) -> Tensor:
-        return 1 - (self > other)
+    def __le__(self, other: Any) -> Tensor:
+        return (self < other) + (self == other)
 
     def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
         if not isinstance(other, Tensor | int | float | np.ndarray | np.number):
             return NotImplemented
-        return elementwise.Equal().broadcasting(self, other)
+        return elementwise.Equal().broadcasting(self, cast(Operand, other))
 
     def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
         equal = self.__eq__(other)

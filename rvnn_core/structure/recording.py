@@ -164,7 +164,7 @@ class Recording:
             error = self._recorder.source(Error(part), result.shape)
             errors[result] = errors[result] + error if result in errors else error
         for source, gradient in backpropagate(list(self._recorder.entries), errors).items():
-            assert isinstance(source, Symbol)
+            assert isinstance(source, Symbol) and isinstance(gradient, Symbol)
             if not source.per_node:
                 routine.terms += [(source, term) for term in _summands(gradient)]
             elif isinstance(source.op, ChildState):
