@@ -1,0 +1,64 @@
+"""Forests and weights for the engine's tests."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+import rvnn_core as rv
+
+WORDS = [f"w{i}" for i in range(400)]
+widths = st.sampled_from([1, 3, 7, 8, 9, 17, 25])
+seeds = st.integers(0, 2**16)
+_words = st.none() | st.sampled_from(WORDS[:4])
+
+
+def _forests(grow):
+    trees = st.recursive(st.builds(rv.Tree, st.none(), _words), grow, max_leaves=10)
+    return st.lists(trees, min_size=1, max_size=4).map(rv.Forest)
+
+
+binary_forests = _forests(lambda trees: st.builds(rv.Tree, children=st.tuples(trees, trees)))
+any_forests = _forests(lambda trees: st.builds(rv.Tree, st.none(), _words, st.lists(trees, min_size=1, max_size=6)))
+
+
+def from_arity(arity, offsets=None, words=400, inner_words=False):
+    arity = np.asarray(arity)
+    tokens = np.random.default_rng(0).integers(-1, words, len(arity))
+    tokens = tokens if inner_words else np.where(arity, -1, tokens)
+    return rv.Forest.from_arrays(offsets or [0, len(arity)], arity, tokens, WORDS[:words])
+
+
+def random_forest(trees, leaves, binary=True, words=400):
+    rng, arity, offsets = np.random.default_rng(1), [], [0]
+    for _ in range(trees):
+        left, waiting = rng.integers(1, 2 * leaves), 0
+        while left or waiting > 1:
+            children = 2 if binary else rng.integers(1, 5)
+            if waiting < children or (left and rng.random() < 0.5):
+                if not left:
+                    continue
+                children, left = 0, left - 1
+            arity.append(children)
+            waiting += 1 - children
+        offsets.append(len(arity))
+    return from_arity(arity, offsets, words, inner_words=not binary)
+
+
+def chain(depth):
+    return from_arity([0] + [0, 2] * depth)
+
+
+def normal(*shape, dtype=np.float64, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(dtype)
+
+
+def word_table(forest, width, dtype=np.float64):
+    return rv.Parameter(normal(len(forest.lexicon.words) + 1, width, seed=2), dtype)
+
+
+def strong_cell(name, dim, input_dim=None, dtype=np.float64, seed=0, gain=1.0):
+    """A built-in cell whose every weight moves the result, which the initial biases and V do not."""
+    cell, rng = rv.CELLS[name](dim, input_dim, seed).astype(dtype), np.random.default_rng(seed)
+    for weight in cell.parameters():
+        fan_in = np.prod(weight.shape[1:]) if weight.ndim > 1 else 4
+        weight.data = rng.normal(0, gain / np.sqrt(fan_in), weight.shape)
+    return cell
