@@ -116,6 +116,7 @@ SCHEDULE = np.dtype(
         (name, np.int32)
         for name in (
             "refused",  # the first node that no routine accepts, or -1
+            "length",
             "lanes",
             "rows",
             "head_rows",
@@ -148,11 +149,11 @@ NOISE_RANGE = 1 << 24
 class Schedule:
     """The order in which rows are computed and where each finds its operands. SCHEDULE gives the layout."""
 
-    __slots__ = ("array", "head_rows", "lanes", "reads", "refused", "rows", "touched", "widest")
+    __slots__ = ("array", "head_rows", "lanes", "length", "reads", "refused", "rows", "touched", "widest")
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
-        self.refused, self.lanes, self.rows, self.head_rows, self.reads, self.widest, self.touched = array[:7].tolist()
+        self.refused, self.length, self.lanes, self.rows, self.head_rows, self.reads, self.widest, self.touched = array[:8].tolist()
 
     def section(self, name: str) -> np.ndarray:
         """The section of that name, and all that follows it."""

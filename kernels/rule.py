@@ -1,6 +1,6 @@
 """One update rule that covers SGD, momentum, AdaGrad and Adam."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 
 class Rule(NamedTuple):
@@ -22,12 +22,6 @@ class Rule(NamedTuple):
     epsilon: float = 0.0
 
 
-class Update(NamedTuple):
-    """`gradient` is a matrix with contiguous rows: one for each of the weight's, or for each of `rows` (int32)."""
-
-    weight: Any
-    mean: Any
-    square: Any
-    gradient: Any
-    rows: Any
-    rule: Rule
+# A weight's `place` on its device; its gradient, with contiguous rows; which rows those are (int32), or None
+# for all; and a factor on the rate.
+Update: TypeAlias = tuple[Any, Any, Any, float]

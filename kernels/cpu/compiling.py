@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, event
 
-from .vectors import VECTOR_BYTES
+from .vectors import VECTOR_BYTES, intrinsic_like
 
 # Kernels check no bounds and count no references; NaN and infinity keep their meaning.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -62,3 +64,31 @@ def compile_function(function: Any, signature: Any, what: str) -> Any:
 def compile_kernel(function: Any, what: str) -> Any:
     """A function of (job address, phase, lane) for `threads.launch` to call."""
     return _build(numba.cfunc, function, numba.void(numba.int64, numba.int64, numba.int64), what)
+
+
+class Linked:
+    """A large function that kernels call by name. Numba would compile a helper again inside each of its callers.
+
+    `parameters` has an "i" for each integer and a "p" for each pointer to floats.
+    """
+
+    def __init__(self, function: Any, parameters: str, what: str) -> None:
+        self.function, self.parameters, self.what = function, parameters, what
+        self.compiled: dict[np.dtype, Any] = {}
+        self.call = intrinsic_like(function, self._generate)
+
+    def link(self, dtype: np.dtype) -> None:
+        """Call this before compiling or loading a kernel that uses `call`."""
+        floats = numba.from_dtype(dtype)
+        kinds = [numba.int64 if kind == "i" else numba.types.CPointer(floats) for kind in self.parameters]
+        compiled = _build(numba.cfunc, self.function, numba.void(*kinds), f"{self.what} in {dtype}")
+        binding.add_symbol(self._symbol(floats), self.compiled.setdefault(dtype, compiled).address)
+
+    def _symbol(self, floats: Any) -> str:
+        return f"rvnn{self.function.__name__}_{floats}"
+
+    def _generate(self, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = self._symbol(signature.args[self.parameters.index("p")].dtype)
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return context.get_dummy_value()

@@ -14,6 +14,7 @@ from .job import instruction_at, place_at, schedule_at, section, share, weight_a
 from .memory import at, pointer, vector_length
 from .product import TILE_ROWS, product
 from .rows import clear, copy
+from .symmetry import pair_count, unfold_symmetric
 
 _ROWS_AT_ONCE = 128
 _COLUMNS_AT_ONCE = 320
@@ -50,7 +51,7 @@ def _add_outer(
 def _sum_terms(job: Any, frame: Any, w: int, lane: int, scratch: Any) -> None:
     plan, weight, place = schedule_at(job.schedule, 0), weight_at(job.weights, w), place_at(job.places, w)
     count, m, symmetric = vector_length(scratch), weight.columns, weight.form == Form.QUADRATIC
-    stride = quadratic.pair_count(m, count) if symmetric else padded(m, count)
+    stride = pair_count(m, count) if symmetric else padded(m, count)
     top, bottom, left, right = 0, weight.rows, 0, stride
     if symmetric or weight.rows < 8 * TILE_ROWS * job.lanes:
         left, right = share(stride, 2 * count, (lane + w) % job.lanes, job.lanes)
@@ -117,6 +118,6 @@ def unfold_gradients(job: Any, lane: int, like: Any) -> None:
             pairs = at(pointer(job.pair_gradients, like), place.pair_gradient)
             first, end = share(weight.rows, 1, lane, job.lanes)
             for k in range(first, end):
-                quadratic.unfold_symmetric(
-                    at(out, k * m * m), at(pairs, k * quadratic.pair_count(m, vector_length(like))), m
+                unfold_symmetric(
+                    at(out, k * m * m), at(pairs, k * pair_count(m, vector_length(like))), m
                 )

@@ -12,7 +12,7 @@ BLOCK_ROWS = 48  # rows that go through a routine together
 
 JOB = integers(
     # These change with every pass.
-    "lanes schedule inputs targets output seed child_rows scratch lane_scratch states kept "
+    "lanes scratch lane_scratch schedule inputs targets output seed child_rows states kept "
     # These are set for the backward pass.
     "output_errors messages input_errors pair_gradients gradients row_gradients "
     # These are fixed.

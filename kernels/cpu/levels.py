@@ -1,4 +1,8 @@
-"""Sort a forest's nodes into levels: the schedule of a bottom-up pass."""
+"""Sort a forest's nodes into levels: the schedule of a bottom-up pass.
+
+This runs on one thread before every pass, and tree shapes defeat branch prediction. So the loops over nodes
+choose with arithmetic, and send what they have no use for to a spare slot.
+"""
 
 from functools import cache
 from typing import Any
@@ -7,53 +11,59 @@ import numba
 import numpy as np
 from numba import types
 
-from ..program import SCHEDULE, Stage
+from ..program import SCHEDULE, Schedule, Stage
 from .compiling import compile_function, helper
 from .job import schedule_at
-from .memory import at, keep_alive, pointer
+from .memory import Workspace, at, pick, pointer
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
 _HEADER, _STAGES = len(SCHEDULE), len(Stage)
+_SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 
 
 @helper
 def _assign_lanes(offsets: Any, trees: int, lanes: int, lane_of: Any, load: Any) -> None:
-    """Lanes own whole trees. With few trees each, the largest are placed first, each on the lightest lane."""
+    """Lanes own whole trees. Unless that would take long, the largest go first, each to the lightest lane."""
     nodes = offsets[trees]
-    if lanes == 1 or trees * lanes > 16384:
+    if lanes == 1 or lanes > 64:
         for tree in range(trees):
             lane_of[tree] = offsets[tree] * lanes // nodes
         return
     for lane in range(lanes):
         load[lane] = 0
     above = nodes + 1
-    for quarters in (6, 4, 2, 0):
-        least = nodes * quarters // (4 * trees)
+    for halves in range(3, -1, -1):
+        least = nodes * halves // (2 * trees)
         for tree in range(trees):
             size = offsets[tree + 1] - offsets[tree]
             if least <= size < above:
                 lightest = 0
                 for lane in range(1, lanes):
-                    lightest = lane if load[lane] < load[lightest] else lightest
+                    lightest = pick(load[lane] < load[lightest], lane, lightest)
                 lane_of[tree] = lightest
                 load[lightest] += size
         above = least
 
 
 @helper
+def _fill(out: Any, count: int, value: int) -> None:
+    for i in range(count):
+        out[i] = value
+
+
+@helper
 def _invert(keys: Any, count: int, key_count: int, start: Any, listed: Any) -> None:
-    """List, for each key, the positions that hold it. Negative keys are left out."""
-    for key in range(key_count + 2):
-        start[key] = 0
+    """List, for each key, the positions that hold it. Keys run to `key_count`, which stands for none."""
+    _fill(start, key_count + 3, 0)
     for position in range(count):
-        start[keys[position] + 2] += keys[position] >= 0
-    for key in range(key_count):
-        start[key + 2] += start[key + 1]
+        start[keys[position] + 2] += 1
+    total = 0
+    for key in range(key_count + 1):
+        total += start[key + 1]
+        start[key + 1] = total
     for position in range(count):
-        key = keys[position]
-        if key >= 0:
-            listed[start[key + 1]] = position
-            start[key + 1] += 1
+        place = start[keys[position] + 1]
+        listed[place], start[keys[position] + 1] = position, place + 1
 
 
 @helper
@@ -63,148 +73,148 @@ def _add_task(tasks: Any, count: int, routine: int, first: int, end: int) -> int
 
 
 @helper
-def _number_word(table: Any, mask: int, words: Any, count: int, word: int) -> int:
-    """The position of `word` among the distinct words so far, or `count` if it is new."""
-    slot = (word * 0x9E3779B1 >> 15) & mask
-    while table[slot] and words[table[slot] - 1] != word:
-        slot = (slot + 1) & mask
-    if not table[slot]:
-        table[slot], words[count] = count + 1, word
-    return table[slot] - 1
+def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: int, offsets: Any, trees: int, lane_of: Any) -> None:
+    """`starts[2 * bucket]` is the first row of a bucket."""
+    task_start, tasks, count = at(base, plan.task_start), at(base, plan.tasks), 0
+    lanes, rows, levels = plan.lanes, plan.rows, level_start[plan.lanes]
+    for lane in range(lanes):
+        task_start[lane] = count
+        for routine in range(routines):  # leaves are shared out evenly, which mostly matches their trees' lanes
+            first, size = starts[2 * routine * levels], starts[2 * (routine * levels + lanes)]
+            size -= first
+            count = _add_task(tasks, count, routine, first + size * lane // lanes, first + size * (lane + 1) // lanes)
+    for lane in range(lanes):
+        task_start[lanes + lane] = count
+        for level in range(level_start[lane], level_start[lane + 1]):
+            for routine in range(routines):
+                bucket = at(starts, 2 * (routine * levels + level))
+                count = _add_task(tasks, count, routine, bucket[0], bucket[2])
+    for lane in range(lanes):
+        task_start[2 * lanes + lane] = count
+        if plan.head_rows == trees or lanes == 1 or lanes > min(trees, 64):
+            first, end = plan.head_rows * lane // lanes, plan.head_rows * (lane + 1) // lanes
+            count = _add_task(tasks, count, routines, rows + first, rows + end)
+            continue
+        for tree in range(trees):  # the head reads each state on the core that has it
+            if lane_of[tree] == lane:
+                count = _add_task(tasks, count, routines, rows + offsets[tree], rows + offsets[tree + 1])
+    task_start[_STAGES * lanes] = count
 
 
 def _schedule(
-    offsets: Any,
-    arity: Any,
-    ids: Any,
+    offsets_array: Any,
+    arity_array: Any,
+    ids_array: Any,
+    choice_array: Any,
+    flags_array: Any,
+    out: Any,
+    memory: int,
     table_rows: int,
-    choice: Any,
-    flags: Any,
     lanes: int,
     roots_only: bool,
     backward: bool,
-) -> np.ndarray:
-    nodes, trees, routines, kinds = len(arity), len(offsets) - 1, len(flags), len(choice) - 1
-    slots = 16
-    while slots < 2 * min(nodes, table_rows):
-        slots *= 2
-    memory = np.empty(7 * nodes + trees + 2 * lanes + slots + 2, np.int32)
-    bucket_of = pointer(memory.ctypes.data, np.int32(0))
-    routine_of, word_of, stack = at(bucket_of, nodes), at(bucket_of, 2 * nodes), at(bucket_of, 3 * nodes)
-    words, first_leaf, row_of = at(bucket_of, 4 * nodes), at(bucket_of, 5 * nodes), at(bucket_of, 6 * nodes)
-    lane_of = at(row_of, nodes)
-    level_start = at(lane_of, trees)
-    table = at(level_start, lanes + 2)
+) -> None:
+    small = np.int32(0)
+    nodes, trees, routines, kinds = len(arity_array), len(offsets_array) - 1, len(flags_array), len(choice_array) - 1
+    offsets, arity = pointer(offsets_array.ctypes.data, lanes), pointer(arity_array.ctypes.data, small)
+    ids, choice = pointer(ids_array.ctypes.data, small), pointer(choice_array.ctypes.data, small)
+    flags, base = pointer(flags_array.ctypes.data, small), pointer(out.ctypes.data, small)
+    plan, size = schedule_at(out.ctypes.data, 0), nodes + 2
+    stack = at(pointer(memory, small), 2)
+    bucket_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
+    words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
+    lane_of, level_start = at(stack, 8 * size), at(stack, 9 * size)
+    table = at(level_start, lanes + 1)
     _assign_lanes(offsets, trees, lanes, lane_of, table)
-    for i in range(lanes + 2 + slots):
-        level_start[i] = 0
+    _fill(level_start, lanes + 1, 0)
 
-    # Each node's routine, height and word. Leaves that repeat a word get no row of their own.
-    touched = rows = widest = 0
+    # Each node's routine and height.
+    word_count = widest = 0
     for tree in range(trees):
         top = 0
         for node in range(offsets[tree], offsets[tree + 1]):
-            children, word, height = arity[node], ids[node], 0
-            routine = choice[min(children, kinds), np.int64(word >= 0)]
-            if routine < 0 or word < -1 or word >= table_rows:
-                return np.full(_HEADER, node, np.int32)
+            children, word = arity[node], ids[node]
+            routine = choice[2 * min(children, kinds) + (word >= 0)]
+            if (routine < 0) | (word < -1) | (word >= table_rows):
+                plan.refused = node
+                return
+            tallest = max(stack[top - children], stack[top - 1])
             top -= children
-            for child in range(children):
-                height = max(height, stack[top + child] + 1)
-            stack[top], top, widest = height, top + 1, max(widest, children)
-            routine_of[node], word_of[node], bucket_of[node] = routine, -1, height
-            if word >= 0 and flags[routine] & READS_INPUT:
-                word = word_of[node] = _number_word(table, slots - 1, words, touched, word)
-                if word == touched:
-                    first_leaf[word], touched = -1, touched + 1
-                if flags[routine] & SHAREABLE:
-                    if first_leaf[word] >= 0:
-                        bucket_of[node] = -1
-                        continue
-                    first_leaf[word] = node
-            rows += 1
+            for child in range(1, children - 1):
+                tallest = max(tallest, stack[top + child])
+            stack[top] = bucket_of[node] = pick(children > 0, tallest + 1, 0)
+            routine_of[node], word_of[node], owner[node], worded[word_count] = routine, -1, node, node
+            word_count += (word >= 0) & (flags[routine] & READS_INPUT != 0)
+            top, widest = top + 1, max(widest, children)
         level_start[lane_of[tree] + 1] = max(level_start[lane_of[tree] + 1], stack[0])
 
-    # A bucket is one routine at one level. Level 0 holds all leaves; then come each lane's levels.
+    # Number the distinct words. A leaf that repeats a word is owned by the first, and gets no row of its own.
+    slots, touched, rows, first_leaf = 16, 0, nodes, row_of
+    while slots < 4 * min(word_count, table_rows):
+        slots *= 2
+    _fill(table, slots, -1)
+    _fill(first_leaf, word_count, -1)
+    for i in range(word_count):
+        node = worded[i]
+        word = words[-1] = words[touched] = ids[node]  # so an empty slot matches, and ends the search
+        slot = (word * 0x9E3779B1 >> 15) & (slots - 1)
+        while words[table[slot]] != word:
+            slot = (slot + 1) & (slots - 1)
+        number = table[slot] = word_of[node] = pick(table[slot] < 0, touched, table[slot])
+        touched += number == touched
+        if flags[routine_of[node]] & SHAREABLE:
+            owner[node] = first_leaf[number] = pick(first_leaf[number] < 0, node, first_leaf[number])
+            rows -= owner[node] != node
+
+    # A bucket is one routine at one level. First come each lane's leaves, then each lane's higher levels.
+    level_start[0] = lanes
     for lane in range(lanes):
         level_start[lane + 1] += level_start[lane]
-    levels = level_start[lanes] + 1
-    counts = np.zeros((routines * levels + 1, 2), np.int32)
+    levels, starts = level_start[lanes], table  # for each bucket, its first row and first read
+    spare = routines * levels
+    _fill(starts, 2 * spare + 4, 0)
     for tree in range(trees):
+        lane = lane_of[tree]
         for node in range(offsets[tree], offsets[tree + 1]):
-            height = bucket_of[node]
-            if height >= 0:
-                bucket = bucket_of[node] = routine_of[node] * levels + (
-                    level_start[lane_of[tree]] + height if height else 0
-                )
-                counts[bucket + 1, 0] += 1
-                counts[bucket + 1, 1] += arity[node]
-    for bucket in range(routines * levels):
-        counts[bucket + 1, 0] += counts[bucket, 0]
-        counts[bucket + 1, 1] += counts[bucket, 1]
+            level = pick(bucket_of[node] > 0, level_start[lane] + bucket_of[node] - 1, lane)
+            bucket = bucket_of[node] = pick(owner[node] == node, routine_of[node] * levels + level, spare)
+            starts[2 * bucket + 2] += 1
+            starts[2 * bucket + 3] += arity[node]
+    for i in range(2 * spare):
+        starts[i + 2] += starts[i]
 
     head_rows = trees if roots_only else nodes
     all_rows, reads = rows + head_rows, nodes - trees + head_rows
-    most_tasks = min(rows, routines * levels) + (routines + 1) * lanes + 1
-    lengths = (
-        routines + 2,
-        routines + 2,
-        all_rows,
-        rows,
-        all_rows + 1,
-        reads,
-        _STAGES * lanes + 1,
-        3 * most_tasks,
-        (rows + 2) * backward,
-        reads * backward,
-        touched * backward,
-        (touched + 2) * backward,
-        rows * backward,
-    )
-    array = np.empty(_HEADER + sum(lengths), np.int32)
+    most_tasks = min(rows, spare) + (routines + 1) * lanes + trees + 1
+    forward = routines + 2, routines + 2, all_rows, rows + 1, all_rows + 1, reads + 1, _STAGES * lanes + 1, 3 * most_tasks
     start = _HEADER
-    for i, length in enumerate(lengths):
-        array[_HEADER - len(lengths) + i], start = start, start + length
-    plan, base = schedule_at(array.ctypes.data, 0), pointer(array.ctypes.data, np.int32(0))
-    plan.refused, plan.lanes, plan.rows, plan.head_rows = -1, lanes, rows, head_rows
+    for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
+        base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)
+    plan.refused, plan.length, plan.lanes, plan.rows, plan.head_rows = -1, start, lanes, rows, head_rows
     plan.reads, plan.widest, plan.touched = reads, widest, touched * backward
     routine_start, routine_reads = at(base, plan.routine_start), at(base, plan.routine_reads)
     for routine in range(routines + 1):
-        routine_start[routine], routine_reads[routine] = counts[routine * levels, 0], counts[routine * levels, 1]
+        routine_start[routine], routine_reads[routine] = starts[2 * routine * levels], starts[2 * routine * levels + 1]
     routine_start[routines + 1], routine_reads[routines + 1] = all_rows, reads
+    _list_tasks(plan, base, starts, level_start, routines, offsets, trees, lane_of)
 
-    task_start, tasks, count = at(base, plan.task_start), at(base, plan.tasks), 0
-    for stage in range(_STAGES):
-        for lane in range(lanes):
-            task_start[stage * lanes + lane] = count
-            if stage == Stage.HEAD:
-                first, end = rows + head_rows * lane // lanes, rows + head_rows * (lane + 1) // lanes
-                count = _add_task(tasks, count, routines, first, end)
-                continue
-            low, high = (0, 1) if stage == Stage.LEAVES else (level_start[lane] + 1, level_start[lane + 1] + 1)
-            for level in range(low, high):
-                for routine in range(routines):
-                    first, end = counts[routine * levels + level, 0], counts[routine * levels + level + 1, 0]
-                    if stage == Stage.LEAVES:
-                        first, end = first + (end - first) * lane // lanes, first + (end - first) * (lane + 1) // lanes
-                    count = _add_task(tasks, count, routine, first, end)
-    task_start[_STAGES * lanes] = count
-
-    row_node, row_input = at(base, plan.node), at(base, plan.input)
-    read_start, source, row_word = at(base, plan.read_start), at(base, plan.source), routine_of
-    top = 0
+    # Give each node its row, and each row its children. The head's first row serves as the spare.
+    row_node, row_input, row_word = at(base, plan.node), at(base, plan.input), routine_of
+    read_start, source, top = at(base, plan.read_start), at(base, plan.source), 0
+    words[-1] = -1
     for node in range(nodes):
-        bucket, word = bucket_of[node], word_of[node]
-        if bucket < 0:
-            row = row_of[first_leaf[word]]
-        else:
-            row, read, children = counts[bucket, 0], counts[bucket, 1], arity[node]
-            counts[bucket, 0], counts[bucket, 1], top = row + 1, read + children, top - children
-            for child in range(children):
-                source[read + child] = stack[top + child]
-            row_node[row], read_start[row], row_word[row] = node, read, word
-            row_input[row] = words[word] if word >= 0 else -1
-        row_of[node] = stack[top] = row
+        bucket, word, children = at(starts, 2 * bucket_of[node]), word_of[node], arity[node]
+        row, read = bucket[0], bucket[1]
+        bucket[0], bucket[1] = row + (owner[node] == node), read + children
+        source[pick(children > 0, read + children - 1, reads)] = stack[top - 1]
+        top -= children
+        source[pick(children > 0, read, reads)] = stack[top]
+        for child in range(1, children - 1):
+            source[read + child] = stack[top + child]
+        row_node[row], read_start[row], row_input[row] = node, read, words[word]
+        row_word[row] = pick(word < 0, touched, word)
+        row_of[node] = row
+        row_of[node] = stack[top] = row_of[owner[node]]
         top += 1
     for i in range(head_rows):
         node = offsets[i + 1] - 1 if roots_only else i
@@ -215,16 +225,33 @@ def _schedule(
         _invert(source, reads, rows, at(base, plan.message_start), at(base, plan.messages))
         _invert(row_word, rows, touched, at(base, plan.user_start), at(base, plan.users))
         for word in range(touched):
-            array[plan.touched_rows + word] = words[word]
-    keep_alive(memory)
-    return array
+            base[plan.touched_rows + word] = words[word]
 
 
 @cache
-def scheduler() -> Any:
+def _scheduler() -> Any:
     def given(kind: Any, ndim: int = 1) -> Any:
         return types.Array(kind, ndim, "C", readonly=True)
 
-    whole, small = numba.int64, numba.int32
-    arguments = given(whole), given(small), given(small), whole, given(small, 2), given(small), whole
-    return compile_function(_schedule, small[::1](*arguments, types.boolean, types.boolean), "the scheduler")
+    whole, small, flag = numba.int64, numba.int32, types.boolean
+    arrays = given(whole), given(small), given(small), given(small, 2), given(small), small[::1]
+    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, flag, flag), "the scheduler")
+
+
+def bottom_up(
+    offsets: np.ndarray,
+    arity: np.ndarray,
+    ids: np.ndarray,
+    choice: np.ndarray,
+    flags: np.ndarray,
+    table_rows: int,
+    lanes: int,
+    roots_only: bool,
+    backward: bool,
+) -> Schedule:
+    """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`."""
+    nodes, routines = len(arity), len(flags)
+    out = np.empty(_HEADER + (18 if backward else 11) * nodes + 3 * len(offsets) + 8 * (routines + 2) * lanes + 32, np.int32)
+    memory = Workspace(4 * ((17 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 64))
+    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward)
+    return Schedule(out)

@@ -1,12 +1,13 @@
 """Load a program on the CPU and run passes with it."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Sequence
 from operator import is_not
 
 import numpy as np
 
 from ..program import Form, Program, Schedule, padded
-from . import gradients, quadratic
+from . import gradients, quadratic, symmetry
 from .job import BLOCK_ROWS, JOB, PLACE
 from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
 from .packing import pack_kernel
@@ -14,8 +15,16 @@ from .replay import STAGES, SUM_GRADIENTS, UNFOLD_GRADIENTS, replay_kernel
 from .threads import get_threads, launch
 from .vectors import VECTOR_BYTES
 
-_FIELD = {name: position for position, name in enumerate(JOB.names or ())}
-_FORWARD, _BACKWARD = slice(_FIELD["output_errors"]), slice(_FIELD["output_errors"], _FIELD["instructions"])
+_NAMES = JOB.names or ()
+
+
+def _setter(first: str, last: str) -> Callable[..., None]:
+    """A function of (job, offset, values...) that fills a run of fields."""
+    return struct.Struct(f"{_NAMES.index(last) - _NAMES.index(first) + 1}q").pack_into
+
+
+_set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "kept")
+_set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
@@ -25,7 +34,7 @@ class Pass:
 
     __slots__ = ("job", "needs", "output", "schedule")
 
-    def __init__(self, job: np.ndarray, schedule: Schedule, output: np.ndarray, needs: tuple) -> None:
+    def __init__(self, job: bytearray, schedule: Schedule, output: np.ndarray, needs: tuple) -> None:
         self.job, self.schedule, self.output, self.needs = job, schedule, output, needs
 
 
@@ -44,7 +53,6 @@ class Machine:
         self.kept = program.routines[["kept", "child_kept"]].tolist()
         self.line = CACHE_LINE // program.dtype.itemsize
         self._lay_out_weights()
-        self.job = np.zeros(len(JOB), np.int64)
         fixed = {
             "instructions": program.instructions.ctypes.data,
             "routines": program.routines.ctypes.data,
@@ -55,26 +63,27 @@ class Machine:
             "spare_scratch": self.spare_scratch,
             "node_scratch": program.scratch,
         }
-        for name, position in _FIELD.items():
-            self.job[position] = fixed.get(name, getattr(program, name, 0) if position >= _BACKWARD.stop else 0)
+        self.job = bytes(np.array(tuple(fixed.get(name, getattr(program, name, 0)) for name in _NAMES), JOB))
 
     def _lay_out_weights(self) -> None:
-        count = self.align(self.program.dtype)
+        count, itemsize = self.align(self.program.dtype), self.program.dtype.itemsize
         self.places = np.zeros(len(self.program.weights), PLACE)
-        self.gradient_views: list[tuple[int, int, int, int] | None] = []
+        self.gradient_views: list[Any] = []  # shape, offset and strides, for the weights that have a gradient
         packed = padded(self.program.row_weights, self.line)
         self.gradient_size = self.pair_gradient_size = self.work = 0
         spare = gradients.SCRATCH_SIZE
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
-            depth, stride = columns, padded(columns, count)
+            width, depth, stride = columns, columns, padded(columns, count)
             if form == Form.QUADRATIC:
-                spare = max(spare, quadratic.scratch_size(columns, count))
-                depth, columns, stride = quadratic.pair_count(columns, count), columns**2, columns**2
+                spare = max(spare, quadratic.scratch_size(columns, count), symmetry.scratch_size(columns, count))
+                depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
             size = 0 if form == Form.ROW else padded(rows, 2 * count) * padded(depth, 2 * count)
             self.places[w] = 0, packed, packed + size, self.gradient_size, self.pair_gradient_size
             packed += 2 * size
             self.work += size
-            self.gradient_views.append((self.gradient_size, rows, stride, columns) if terms < end else None)
+            shape = (rows, columns) if form != Form.QUADRATIC else (rows, width, width)
+            strides = (stride * itemsize, *[width * itemsize] * (form == Form.QUADRATIC), itemsize)
+            self.gradient_views.append((shape, self.gradient_size * itemsize, strides) if terms < end else None)
             if terms < end:
                 self.gradient_size += padded(rows * stride, self.line)
                 self.pair_gradient_size += padded(rows * depth, self.line) if form == Form.QUADRATIC else 0
@@ -92,9 +101,8 @@ class Machine:
             self.places["source"] = [weight.ctypes.data for weight in weights]
         lanes = self.lanes(16)
         space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
-        job = self.job.copy()
-        job[_FIELD["lanes"]], job[_FIELD["scratch"]] = lanes, space.address
-        job[_FIELD["lane_scratch"]] = self.spare_scratch
+        job = bytearray(self.job)
+        _set_scratch(job, 0, lanes, space.address, self.spare_scratch)
         launch(pack_kernel(self.program.dtype).address, job, 0, 1, lanes)
 
     def forward(self, schedule: Schedule, inputs: np.ndarray, targets: np.ndarray | None, seed: int) -> Pass:
@@ -106,17 +114,19 @@ class Machine:
         kept = states + schedule.rows * program.state_stride * size
         space = Workspace(kept + schedule.kept_size(self.kept) * size if program.differentiable else kept)
         output = np.empty((schedule.head_rows, program.output_stride), program.dtype)
-        job = self.job.copy()
-        job[_FORWARD] = (
+        job = bytearray(self.job)
+        _set_forward(
+            job,
+            0,
             schedule.lanes,
+            space.address,
+            scratch,
             address_of(schedule.array),
             address_of(inputs),
             0 if targets is None else address_of(targets),
             address_of(output),
             seed,
             child_rows,
-            space.address,
-            scratch,
             space.address + states,
             space.address + kept,
         )
@@ -124,7 +134,7 @@ class Machine:
         return Pass(job, schedule, output[:, : program.output_width], (space, inputs, targets))
 
     def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
-        """From the output's errors, the gradient of each weight as a matrix, and of each touched input row."""
+        """From the output's errors, the gradient of each weight, and of each touched input row."""
         program, schedule, size = self.program, done.schedule, self.program.dtype.itemsize
         messages = self.pair_gradient_size * size
         input_errors = messages + schedule.reads * program.state_stride * size
@@ -132,9 +142,11 @@ class Machine:
         total = self.gradient_size + schedule.touched * program.input_stride
         block = np.empty(total + self.line, program.dtype)
         address = address_of(block)
-        block = block[-address % CACHE_LINE // size :]
-        address += -address % CACHE_LINE
-        done.job[_BACKWARD] = (
+        start = -address % CACHE_LINE
+        address += start
+        _set_backward(
+            done.job,
+            _BACKWARD,
             address_of(errors),
             space.address + messages,
             space.address + input_errors,
@@ -144,9 +156,7 @@ class Machine:
         )
         last = UNFOLD_GRADIENTS if self.pair_gradient_size else SUM_GRADIENTS
         launch(self.kernel, done.job, STAGES, last + 1, schedule.lanes)
-        weights = [view and _matrix(block, *view) for view in self.gradient_views]
-        return weights, _matrix(block, self.gradient_size, schedule.touched, program.input_stride, program.input_width)
-
-
-def _matrix(block: np.ndarray, start: int, rows: int, stride: int, columns: int) -> np.ndarray:
-    return block[start : start + rows * stride].reshape(rows, stride)[:, :columns]
+        dtype, view = program.dtype, np.ndarray
+        weights = [found and view(found[0], dtype, block, start + found[1], found[2]) for found in self.gradient_views]
+        shape, strides = (schedule.touched, program.input_width), (program.input_stride * size, size)
+        return weights, view(shape, dtype, block, start + self.gradient_size * size, strides)

@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from .vectors import I64, VECTOR_BYTES
 
 CACHE_LINE = 64
+_address, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
 
 
 def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
@@ -23,9 +24,9 @@ def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
     return block[start : start + count]
 
 
-def address_of(array: np.ndarray) -> int:
+def address_of(array: Any) -> int:
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than .ctypes.data
+        return _address(_first_byte(array))  # several times faster than .ctypes.data
     except (TypeError, ValueError):  # read-only, strided or empty
         return array.ctypes.data
 
@@ -56,6 +57,8 @@ class Workspace:
 def pointer(typing_context: Any, address: Any, like: Any) -> Any:
     """`address` as a pointer to the type of `like`, which is a number or another pointer."""
     kind = like if isinstance(like, types.CPointer) else types.CPointer(like)
+    if isinstance(address, types.CPointer):
+        return kind(address, like), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(kind))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(kind))
@@ -100,6 +103,12 @@ def record_reader(dtype: np.dtype) -> Any:
 
 
 @intrinsic
-def keep_alive(typing_context: Any, array: Any) -> Any:
-    """Numba frees an array after its last use by name, even while pointers into it live on. This is such a use."""
-    return types.void(array), lambda context, *_: context.get_dummy_value()
+def pick(typing_context: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` for integers, without a branch to mispredict."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate

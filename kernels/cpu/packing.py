@@ -9,23 +9,11 @@ from ..program import Form, padded
 from .compiling import compile_kernel, helper
 from .job import job_at, place_at, share, weight_at
 from .memory import at, pointer, vector_length
-from .quadratic import fold_symmetric, pair_count
-from .rows import copy_exactly
-from .vectors import Pointer, Value, emitted
+from .symmetry import fold_symmetric, pair_count
+from .rows import claim, copy_exactly, transpose_block
 
 
-@emitted
-def transpose_block(out: Pointer, out_stride: Value, source: Pointer, source_stride: Value) -> None:
-    """A square, one vector wide."""
-    n = out.count
-    rows = [source[source_stride * i] for i in range(n)]
-    for bit in (1 << k for k in range(n.bit_length() - 1)):
-        for i in (i for i in range(n) if not i & bit):
-            low, high = rows[i], rows[i | bit]
-            rows[i] = low.shuffle(high, [n + j - bit if j & bit else j for j in range(n)])
-            rows[i | bit] = low.shuffle(high, [n + j if j & bit else j + bit for j in range(n)])
-    for i, row in enumerate(rows):
-        out[out_stride * i] = row
+_AHEAD = 2
 
 
 @helper
@@ -36,20 +24,25 @@ def _pack_matrix(weight: Any, place: Any, packed: Any, scratch: Any, lane: int, 
     source = pointer(place.source, packed)
     plain, plain_stride = at(packed, place.transposed_panels), padded(weight.rows, panel) * panel
     turned, turned_stride = at(packed, place.panels), padded(columns, panel) * panel
-    first, end = share(weight.rows, count, lane, lanes)
-    for top in range(first, end, count):
-        for k in range(top, min(top + count, end)):
-            row = at(source, k * m)
-            if weight.form == Form.QUADRATIC:
-                row = scratch
-                fold_symmetric(row, at(source, k * m * m), m)
-            for p in range(padded(columns, panel) // panel):
-                copy_exactly(
-                    at(plain, p * plain_stride + k * panel), at(row, p * panel), min(panel, columns - p * panel)
-                )
-        for left in range(0, columns, count):
-            out = at(turned, top // panel * turned_stride + left * panel + top % panel)
-            transpose_block(out, panel, at(plain, left // panel * plain_stride + top * panel + left % panel), panel)
+    first, end = share(weight.rows, panel, lane, lanes)
+    for top in range(first, end, panel):
+        height, band, stride = min(panel, end - top), at(source, top * m), m
+        if weight.form == Form.QUADRATIC:
+            band, stride = scratch, columns
+            for k in range(height):
+                fold_symmetric(at(band, k * stride), at(source, (top + k) * m * m), m, at(band, panel * stride))
+        # One square at a time: it is copied to its plain place, and turned from there while it is in cache.
+        for left in range(0, columns, panel):
+            square = at(plain, left // panel * plain_stride + top * panel)
+            out = at(turned, top // panel * turned_stride + left * panel)
+            if left + _AHEAD * panel < columns:
+                claim(at(square, _AHEAD * plain_stride), panel * panel)
+                claim(at(out, _AHEAD * panel * panel), panel * panel)
+            for k in range(height):
+                copy_exactly(at(square, k * panel), at(band, k * stride + left), min(panel, columns - left))
+            for i in range(0, panel, count):
+                for j in range(0, panel, count):
+                    transpose_block(at(out, j * panel + i), panel, at(square, i * panel + j), panel)
 
 
 @cache

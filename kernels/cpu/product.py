@@ -5,7 +5,7 @@ The right-hand matrix is packed in *panels* two vectors wide: all of a panel's r
 
 from typing import Any
 
-from .compiling import helper
+from .compiling import Linked, helper
 from .memory import at, vector_length
 from .vectors import REGISTERS, VECTOR_BYTES, Pointer, Value, Variable, cases, emitted, loop
 
@@ -63,8 +63,7 @@ def tile_height(rows: int) -> int:
     return (rows + 2) // 3 if rows > 2 * TILE_ROWS else (rows + 1) // 2
 
 
-@helper
-def product(
+def _product(
     rows: int,
     width: int,
     depth: int,
@@ -74,7 +73,7 @@ def product(
     panels: Any,
     panel_stride: int,
     panel_step: int,
-    adds: bool,
+    adds: int,
     start: Any,
     start_stride: int,
     out: Any,
@@ -116,4 +115,8 @@ def product(
                 row += height
             left += group
         a, panels, depth = at(a, part * a_step), at(panels, part * panel_step), depth - part
-        adds, start, start_stride = True, out, out_stride
+        adds, start, start_stride = 1, out, out_stride
+
+
+_linked = Linked(_product, "iiipiipiiipipi", "the matrix product")
+product, link_product = _linked.call, _linked.link

@@ -6,27 +6,21 @@ vectors. The pairs of a node are too many to keep, so each product makes them ag
 
 from typing import Any
 
-from numba.extending import register_jitable
-
 from ..program import padded
 from .compiling import helper
 from .memory import at, vector_length
 from .product import TILE_ROWS, product, tile_height
 from .rows import clear, copy
+from .symmetry import pair_count
 from .vectors import Pointer, Value, Variable, emitted, loop
 
 ROWS_AT_ONCE = 96
 _PAIRS_AT_ONCE = 768
 
 
-@register_jitable
-def pair_count(m: int, count: int) -> int:
-    return (m // 2 + 1) * padded(m, count)
-
-
 def scratch_size(m: int, count: int) -> int:
     ring, chunk = 2 * padded(m, count) + count, max(_PAIRS_AT_ONCE, 2 * padded(m, count))
-    return ROWS_AT_ONCE * (ring + 2 * count) + (TILE_ROWS + 1) * chunk + pair_count(m, count) + 2 * count
+    return ROWS_AT_ONCE * (ring + 2 * count) + (TILE_ROWS + 1) * chunk + 2 * count
 
 
 @helper
@@ -63,11 +57,20 @@ def _pull_back(
     """x[i] is in two pairs of each shift: (s, i) and (s, i - s)."""
     for i in loop(0, span, out.count):
         ahead, behind = Variable(out[i]), Variable(out.zero)
-        for k in loop(0, shifts):
-            s, row = first + k, errors + (k * span + i)
-            ahead.value = row[0].fma(ring[i + s], ahead.value)
-            behind.value = out.below(s - i).choose(row[m - s], row[0 - s]).fma(ring[i + m - s], behind.value)
+        # i - s wraps around in none of the vector's elements, then in some, then in all.
+        bounds = [first, *(_within(i + past, first, first + shifts) for past in (1, out.count)), first + shifts]
+        for wrapped in range(3):
+            for s in loop(bounds[wrapped], bounds[wrapped + 1]):
+                row = errors + ((s - first) * span + i)
+                error = row[m - s] if wrapped else row[0 - s]
+                error = out.below(s - i).choose(error, row[0 - s]) if wrapped == 1 else error
+                ahead.value = row[0].fma(ring[i + s], ahead.value)
+                behind.value = error.fma(ring[i + m - s], behind.value)
         out[i] = ahead.value + behind.value
+
+
+def _within(value: Value, low: Value, high: Value) -> Value:
+    return (value < low).choose(low, (value > high).choose(high, value))
 
 
 @emitted
@@ -185,30 +188,3 @@ def add_gradient(
         product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
 
 
-@helper
-def fold_symmetric(out: Any, matrix: Any, m: int) -> None:
-    """The weight of each pair, from one slice of V."""
-    span = padded(m, vector_length(out))
-    clear(out, pair_count(m, vector_length(out)))
-    for i in range(m):
-        out[i] = matrix[i * (m + 1)]
-    for s in range(1, m // 2 + 1):
-        row = at(out, s * span)
-        for i in range(m - s):
-            row[i] = matrix[i * (m + 1) + s] + matrix[i * (m + 1) + s * m]
-        if 2 * s < m:  # else these are the same pairs again
-            for i in range(s):
-                row[m - s + i] = matrix[i * (m + 1) + m - s] + matrix[i * (m + 1) + (m - s) * m]
-
-
-@helper
-def unfold_symmetric(matrix: Any, pairs: Any, m: int) -> None:
-    """The gradient of one slice of V, from that of the pairs' weights."""
-    span = padded(m, vector_length(pairs))
-    for s in range(m // 2 + 1):
-        row = at(pairs, s * span)
-        for i in range(m - s):
-            matrix[i * (m + 1) + s] = matrix[i * (m + 1) + s * m] = row[i]
-        if 2 * s < m:
-            for i in range(s):
-                matrix[i * (m + 1) + m - s] = matrix[i * (m + 1) + (m - s) * m] = row[m - s + i]

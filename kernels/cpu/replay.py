@@ -12,6 +12,7 @@ from .gradients import sum_gradients, unfold_gradients
 from .interpreter import run_block
 from .job import BLOCK_ROWS, job_at, routine_at, schedule_at, section
 from .memory import at, pointer, stack_integers
+from .product import link_product
 
 # Phases: the stages in order, the stages in reverse, and these two.
 STAGES = len(Stage)
@@ -52,4 +53,5 @@ def replay_kernel(dtype: np.dtype) -> Any:
         else:
             unfold_gradients(job, lane, scratch)
 
+    link_product(dtype)
     return compile_kernel(replay, f"the tree kernels in {dtype}")

@@ -88,3 +88,24 @@ def collapse(
 def prefetch(source: Pointer, width: Value) -> None:
     for i in loop(0, width, 64 // source.itemsize):
         source.prefetch(i)
+
+
+@emitted
+def claim(out: Pointer, width: Value) -> None:
+    """Fetch lines that are about to be written. Taking one from another core's cache is slow unless many overlap."""
+    for i in loop(0, width, 64 // out.itemsize):
+        out.prefetch(i, write=True)
+
+
+@emitted
+def transpose_block(out: Pointer, out_stride: Value, source: Pointer, source_stride: Value) -> None:
+    """A square, one vector wide."""
+    n = out.count
+    rows = [source[source_stride * i] for i in range(n)]
+    for bit in (1 << k for k in range(n.bit_length() - 1)):
+        for i in (i for i in range(n) if not i & bit):
+            low, high = rows[i], rows[i | bit]
+            rows[i] = low.shuffle(high, [n + j - bit if j & bit else j for j in range(n)])
+            rows[i | bit] = low.shuffle(high, [n + j if j & bit else j + bit for j in range(n)])
+    for i, row in enumerate(rows):
+        out[out_stride * i] = row

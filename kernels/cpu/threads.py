@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .compiling import compile_function, helper
-from .memory import aligned_zeros, at, pointer
+from .memory import address_of, aligned_zeros, at, pointer
 from .vectors import I64, X86
 
 MAX_THREADS = 64
@@ -84,14 +84,14 @@ def _claim(board: Any, lane: int) -> bool:
     return _peek(offer) == 1 and _exchange(offer, 0) == 1
 
 
-def _lead(address: int, kernel: int, job: np.ndarray, first: int, end: int, lanes: int) -> None:
+def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int) -> None:
     if address == 0:
         for phase in range(first, end):
             for lane in range(lanes):
-                _call(kernel, job.ctypes.data, phase, lane)
+                _call(kernel, job, phase, lane)
         return
     board = pointer(address, address)
-    board[_KERNEL], board[_JOB] = kernel, job.ctypes.data
+    board[_KERNEL], board[_JOB] = kernel, job
     _exchange(at(board, _BUSY), 1)
     for phase in range(first, end):
         board[_PHASE], board[_DONE] = phase, 0
@@ -100,7 +100,7 @@ def _lead(address: int, kernel: int, job: np.ndarray, first: int, end: int, lane
         delegated, spins = lanes, 0
         for lane in range(lanes):
             if lane == 0 or _claim(board, lane):
-                _call(kernel, job.ctypes.data, phase, lane)
+                _call(kernel, job, phase, lane)
                 delegated -= 1
         while _peek(at(board, _DONE)) < delegated:
             spins = _wait(spins)
@@ -120,8 +120,7 @@ def _follow(address: int, lane: int) -> None:
 
 @cache
 def _leader() -> Any:
-    integer = types.int64
-    return compile_function(_lead, types.void(integer, integer, integer[::1], *[integer] * 3), "the launcher")
+    return compile_function(_lead, types.void(*[types.int64] * 6), "the launcher")
 
 
 @cache
@@ -177,8 +176,9 @@ def set_threads(count: int) -> None:
     _threads = int(count)
 
 
-def launch(kernel: int, job: np.ndarray, first: int, end: int, lanes: int) -> None:
+def launch(kernel: int, record: bytearray, first: int, end: int, lanes: int) -> None:
     """Call the kernel at that address for each phase in first:end and each lane."""
+    job = address_of(record)
     if lanes == 1:
         return _leader()(0, kernel, job, first, end, 1)
     # One caller at a time has the workers; others run their own lanes. Unlike with a lock,

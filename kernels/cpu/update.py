@@ -1,5 +1,6 @@
 """The optimiser's step, fused into one pass over each weight. `Rule` gives the formula."""
 
+import struct
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,19 +11,17 @@ from ..program import integers
 from ..rule import Rule, Update
 from .compiling import compile_kernel
 from .job import share
-from .memory import address_of, at, pointer, record_reader, vector_length
-from .rows import prefetch
+from .memory import address_of, at, pointer, record_reader, stack_integers, vector_length
+from .rows import claim
 from .threads import get_threads, launch
 from .vectors import Pointer, Value, cases, emitted, loop
 
 _NUMBERS_PER_LANE = 16_384
-_PREFETCH_ROWS = 4
-_PLACES = integers("count lanes weight mean square gradient stride rows columns chosen")  # a Rule follows them
-_entry_at = record_reader(_PLACES)
-
-
-def _entry(dtype: np.dtype) -> np.dtype:
-    return np.dtype(_PLACES.descr + [(name, dtype) for name in Rule._fields], align=True)
+_PREFETCH_ROWS = 6
+_HEAD = integers("count lanes")  # the Rule's factors follow, then one entry for each weight
+_ENTRY = np.dtype([*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8")], align=True)
+_FACTORS = len(Rule._fields)
+_head_at, _entry_at = record_reader(_HEAD), record_reader(_ENTRY)
 
 
 @emitted
@@ -48,45 +47,54 @@ def _update_row(
 
 
 @cache
-def _kernel(dtype: np.dtype) -> tuple[Any, np.dtype]:
-    zero, size, factors = dtype.type(0), _entry(dtype).itemsize, _PLACES.itemsize
+def _kernel(dtype: np.dtype) -> Any:
+    zero, rule_start, entries = dtype.type(0), _HEAD.itemsize, _HEAD.itemsize + 8 * _FACTORS
 
     def update(address: int, phase: int, lane: int) -> None:
-        for e in range(_entry_at(address, 0).count):
-            entry = _entry_at(address + e * size, 0)
-            width, chosen = entry.columns, pointer(entry.chosen, np.int32(0))
+        head, rule = _head_at(address, 0), pointer(address + rule_start, 0.0)
+        factors = pointer(stack_integers(_FACTORS), zero)
+        for i in range(_FACTORS):
+            factors[i] = rule[i]
+        for e in range(head.count):
+            entry = _entry_at(address + entries, e)
+            width, chosen, factors[0] = entry.columns, pointer(entry.chosen, np.int32(0)), rule[0] * entry.rate
             weight, mean, square = pointer(entry.weight, zero), pointer(entry.mean, zero), pointer(entry.square, zero)
             gradient, moments = pointer(entry.gradient, zero), (entry.mean != 0) + 2 * (entry.square != 0)
-            first, end = share(entry.rows, vector_length(weight), lane, entry.lanes)
+            first, end = share(entry.rows, 2 * vector_length(weight), lane, head.lanes)
             for r in range(first, end):
                 row = (chosen[r] if entry.chosen else r) * width
                 if entry.chosen and r + _PREFETCH_ROWS < end:
-                    prefetch(at(weight, chosen[r + _PREFETCH_ROWS] * width), width)
-                    prefetch(at(square if entry.square else weight, chosen[r + _PREFETCH_ROWS] * width), width)
-                own = at(weight, row), at(mean, row), at(square, row), at(gradient, r * entry.stride)
-                _update_row(moments, width, own[0], own[1], own[2], own[3], pointer(address + e * size + factors, zero))
+                    claim(at(weight, chosen[r + _PREFETCH_ROWS] * width), width)
+                    claim(at(square if entry.square else weight, chosen[r + _PREFETCH_ROWS] * width), width)
+                own = at(gradient, r * entry.stride)
+                _update_row(moments, width, at(weight, row), at(mean, row), at(square, row), own, factors)
 
-    return compile_kernel(update, f"the optimiser in {dtype}"), _entry(dtype)
+    return compile_kernel(update, f"the optimiser in {dtype}")
 
 
-def update(updates: Sequence[Update]) -> None:
-    """Apply updates whose arrays have one dtype and have been checked against each other."""
-    dtype = updates[0].weight.dtype
-    kernel, entry = _kernel(dtype)
-    lanes = max(1, min(get_threads(), sum([one.gradient.size for one in updates]) // _NUMBERS_PER_LANE))
-    entries = [
-        (
-            len(updates),
-            lanes,
-            address_of(weight),
-            0 if mean is None else address_of(mean),
-            0 if square is None else address_of(square),
-            address_of(gradient),
-            gradient.strides[0] // dtype.itemsize,
-            *gradient.shape,
-            0 if rows is None else address_of(rows),
-            *rule,
-        )
-        for weight, mean, square, gradient, rows, rule in updates
-    ]
-    launch(kernel.address, np.array(entries, entry).view(np.int64), 0, 1, lanes)
+@cache
+def _packer(count: int) -> struct.Struct:
+    return struct.Struct(f"2q{_FACTORS}d" + "8qd" * count)
+
+
+def place(weight: np.ndarray, mean: np.ndarray | None, square: np.ndarray | None) -> tuple[int, ...]:
+    """What `update` needs of a weight and its moments. They must stay alive and in place."""
+    addresses = (0 if array is None else array.ctypes.data for array in (weight, mean, square))
+    return *addresses, weight.size // max(1, len(weight)) if weight.ndim else 1
+
+
+def update(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> None:
+    """Apply updates of one dtype, whose shapes have been checked."""
+    entries: list[float] = []
+    numbers, itemsize = 0, dtype.itemsize
+    for (weight, mean, square, columns), gradient, rows, rate in updates:
+        size = gradient.size
+        numbers += size
+        if gradient.ndim < 2 and rows is None:
+            entries += weight, mean, square, size, address_of(gradient), 0, 1, 0, rate
+        else:
+            stride, chosen = gradient.strides[0] // itemsize, 0 if rows is None else address_of(rows)
+            entries += weight, mean, square, columns, address_of(gradient), stride, len(gradient), chosen, rate
+    lanes = max(1, min(get_threads(), numbers // _NUMBERS_PER_LANE))
+    job = bytearray(_packer(len(updates)).pack(len(updates), lanes, *rule, *entries))
+    launch(_kernel(dtype).address, job, 0, 1, lanes)

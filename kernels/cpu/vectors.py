@@ -165,9 +165,9 @@ class Pointer:
         name = f"llvm.masked.store.{_suffix(self.vector)}.p0"
         _call(name, ir.VoidType(), vector.ir, self._vector_at(offset), I32(self.itemsize), mask.ir)
 
-    def prefetch(self, offset: Value | int) -> None:
+    def prefetch(self, offset: Value | int, write: bool = False) -> None:
         address = builder().bitcast((self + offset).ir, cgutils.voidptr_t)
-        _call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+        _call("llvm.prefetch.p0", ir.VoidType(), address, I32(int(write)), I32(3), I32(1))
 
 
 class Variable:
@@ -235,11 +235,17 @@ def emitted(body: Callable[..., None]) -> Any:
             _builder.reset(token)
         return context.get_dummy_value()
 
+    return intrinsic_like(body, generate)
+
+
+def intrinsic_like(model: Callable[..., None], generate: Callable[..., Any]) -> Any:
+    """An intrinsic with the parameters of `model`, each an integer or a pointer."""
+
     def typed(typing_context: Any, *kinds: Any) -> Any:
         return types.void(*(kind if isinstance(kind, types.CPointer) else types.int64 for kind in kinds)), generate
 
-    names = ["typing_context", *inspect.signature(body).parameters]
+    names = ["typing_context", *inspect.signature(model).parameters]
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
     typed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    typed.__name__ = body.__name__
+    typed.__name__ = model.__name__
     return intrinsic(typed)

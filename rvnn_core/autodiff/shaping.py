@@ -83,7 +83,7 @@ class TakeRows(Op):
 
     def backward(self, grad: Tensor, out: Tensor, table: Tensor) -> list[RowGradient]:
         values = grad.data.reshape(self.rows.size, *table.shape[1:])
-        return [RowGradient.summed(self.rows.ravel(), values, table.shape)]
+        return [RowGradient(self.rows.ravel(), values, table.shape)]
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:

@@ -1,5 +1,6 @@
 """The gradient of a table of which only a few rows were read."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,31 @@ from .arrays import Array, Shape, sum_rows
 
 
 class RowGradient:
-    """A gradient that is zero outside `rows`. No row is listed twice."""
+    """A gradient of that `shape`, which is zero outside `rows`. `values` has one row for each of them."""
 
-    __slots__ = ("rows", "shape", "values")
+    __slots__ = ("_rows", "_shape", "_values")
 
     def __init__(self, rows: Array, values: Array, shape: Shape) -> None:
-        self.rows, self.values, self.shape = rows, values, shape
+        """Rows that repeat are summed."""
+        rows, values, self._shape = np.asarray(rows), np.asarray(values), tuple(shape)
+        if rows.ndim != 1 or (rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= shape[0])):
+            raise ValueError(f"the rows of a RowGradient must be integers from 0 to {shape[0] - 1}")
+        if values.shape != (len(rows), *shape[1:]):
+            raise ValueError(f"{len(rows)} rows of a table of shape {shape} cannot have values of shape {values.shape}")
+        self._rows, position = np.unique(rows.astype(np.int32), return_inverse=True)
+        self._rows.flags.writeable = False
+        self._values = sum_rows(values, position, len(self._rows))
 
     @classmethod
-    def summed(cls, rows: Array, values: Array, shape: Shape) -> "RowGradient":
-        """Build one from rows that may repeat."""
-        distinct, position = np.unique(rows, return_inverse=True)
-        return cls(distinct, sum_rows(values, position, len(distinct)), shape)
+    def of_distinct(cls, rows: Array, values: Array, shape: Shape) -> "RowGradient":
+        """Without checks, for int32 rows that are known to be distinct and in range."""
+        gradient = cls.__new__(cls)
+        rows.flags.writeable = False
+        gradient._rows, gradient._values, gradient._shape = rows, values, shape
+        return gradient
 
-    def checked_rows(self, count: int) -> Array:
-        """`rows` as a kernel may use them on a table of `count` rows."""
-        rows = self.rows
-        if rows.ndim != 1 or rows.dtype.kind not in "iu" or (rows.size and rows.astype(np.uint64).max() >= count):
-            raise ValueError(f"the rows of a RowGradient must be integers from 0 to {count - 1}")
-        return np.ascontiguousarray(rows, np.int32)
+    # Kernels check no bounds, so these cannot be replaced.
+    rows, values, shape = (property(attrgetter(name)) for name in ("_rows", "_values", "_shape"))
 
     def dense(self) -> Array:
         table = np.zeros_like(self.values, shape=self.shape)

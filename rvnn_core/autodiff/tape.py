@@ -107,7 +107,7 @@ def _dense(grad: Gradient) -> Tensor:
 
 def _total(a: Gradient, b: Gradient) -> Gradient:
     if isinstance(a, RowGradient) and isinstance(b, RowGradient):
-        return RowGradient.summed(np.concatenate([a.rows, b.rows]), np.concatenate([a.values, b.values]), a.shape)
+        return RowGradient(np.concatenate([a.rows, b.rows]), np.concatenate([a.values, b.values]), a.shape)
     return _dense(a) + _dense(b)
 
 

@@ -106,7 +106,7 @@ class _Fold(Op):
         if self.plan.recording.mode.input_gradient:
             order = self.done.schedule
             rows = order.section("touched_rows")[: order.touched].copy()
-            share = RowGradient(rows, row_values.reshape(-1, *inputs.shape[1:]), inputs.shape)
+            share = RowGradient.of_distinct(rows, row_values.reshape(order.touched, *inputs.shape[1:]), inputs.shape)
             shares = [share if self.sparse else share.dense()]
         return shares + [g if g is None else g.reshape(w.shape) for g, w in zip(gradients, weights, strict=True)]
 

@@ -9,7 +9,7 @@ import logging
 import sys
 from itertools import chain
 from operator import is_
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,9 @@ class Watch:
             return [value.fget]
         if isinstance(value, type):
             return [*self._collection(vars(value).values()), *value.__bases__] if _is_users(value) else []
-        slots = getattr(type(value), "__slots__", ()) if _is_users(type(value)) else ()
-        attributes = _Slots(value, slots) if slots else getattr(value, "__dict__", {}).values()
-        return [*self._collection(attributes), type(value)]
+        slots = [name for kind in type(value).__mro__ if _is_users(kind) for name in _slot_names(kind)]
+        found = self._collection(_Slots(value, slots)) if slots else []
+        return [*found, *self._collection(getattr(value, "__dict__", {}).values()), type(value)]
 
     def _collection(self, members: Any) -> list[Any]:
         if len(members) > _LARGEST_CONTAINER:
@@ -92,14 +92,18 @@ class Watch:
 class _Slots:
     """The values in an object's __slots__, read afresh on each iteration."""
 
-    def __init__(self, owner: object, names: Any) -> None:
-        self.owner, self.names = owner, [names] if isinstance(names, str) else list(names)
+    def __init__(self, owner: object, names: list[str]) -> None:
+        self.owner, self.names = owner, names
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __iter__(self) -> Any:
         return (getattr(self.owner, name, None) for name in self.names)
+
+
+def _slot_names(kind: type) -> list[str]:
+    return [name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType)]
 
 
 def _is_users(definition: Any) -> bool:

@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.update import update
+from rvnn_kernels.cpu.update import place, update
 from rvnn_kernels.rule import Rule, Update
 
 from ..autodiff import Parameter, RowGradient, Tensor
 from ..autodiff.arrays import Array, zeros_like
 
 Gradients = Mapping[Tensor, Array | RowGradient]
+
+
+class Slot(NamedTuple):
+    """A weight's storage, with what the optimiser remembers about it."""
+
+    weight: Array
+    mean: Array
+    square: Array
+    place: Any
 
 
 class Optimizer:
@@ -29,49 +39,47 @@ class Optimizer:
             raise ValueError("learning_rate and l2 must be finite and not negative, and clip must be positive")
         self.learning_rate, self.l2, self.clip = learning_rate, l2, clip
         self.steps = 0
-        self.moments: dict[Parameter, tuple[Array, Array]] = {}
+        self.slots: dict[Parameter, Slot] = {}
 
-    def rule(self) -> Rule:
+    def rule(self, scale: float) -> Rule:
         """The factors of step number `steps`."""
         raise NotImplementedError
 
     def step(self, gradients: Gradients, scale: float = 1.0) -> None:
         """Move each parameter that has a gradient, after multiplying the gradients by `scale`."""
-        chosen = [parameter for parameter in self.parameters if parameter in gradients]
-        if self.clip is not None:
-            scale *= clip_factor([gradients[parameter] for parameter in chosen], self.clip / scale)
         self.steps += 1
-        rate, _, *factors = self.rule()
         by_dtype: dict[np.dtype, list[Update]] = {}
-        for parameter in chosen:
-            rule = Rule(rate * parameter.rate_scale, scale, *factors)
-            by_dtype.setdefault(parameter.dtype, []).append(self._update(parameter, gradients[parameter], rule))
-        for updates in by_dtype.values():
-            update(updates)
+        for parameter in self.parameters:
+            if (gradient := gradients.get(parameter)) is None:
+                continue
+            weight, slot = parameter.overwriting(), self.slots.get(parameter)
+            if slot is None or slot.weight is not weight:
+                slot = self.slots[parameter] = self._slot(weight, slot)
+            rows, shape, dtype = None, gradient.shape, weight.dtype
+            if isinstance(gradient, RowGradient):
+                rows, gradient = gradient.rows, gradient.values
+            if shape != weight.shape or gradient.dtype != dtype:
+                raise ValueError(f"a {dtype} weight of shape {weight.shape} got a {gradient.dtype} gradient of {shape}")
+            if gradient.strides[1:] != weight.strides[1:] or (gradient.ndim == 1 and not gradient.flags.c_contiguous):
+                gradient = np.ascontiguousarray(gradient)
+            by_dtype.setdefault(dtype, []).append((slot.place, gradient, rows, parameter.rate_scale))
+        if self.clip is not None:
+            scale *= clip_factor([one[1] for updates in by_dtype.values() for one in updates], self.clip / scale)
+        for dtype, updates in by_dtype.items():
+            update(dtype, self.rule(scale), updates)
 
-    def _update(self, parameter: Parameter, gradient: Array | RowGradient, rule: Rule) -> Update:
-        weight, rows = parameter.overwriting(), None
-        shape = weight.shape
-        if isinstance(gradient, RowGradient):
-            rows, gradient = gradient.checked_rows(len(weight)), gradient.values
-            shape = (len(rows), *shape[1:])
-        if gradient.shape != shape or gradient.dtype != weight.dtype:
-            raise ValueError(
-                f"a {weight.dtype} weight of shape {shape} got a {gradient.dtype} gradient of {gradient.shape}"
-            )
-        if gradient.ndim != 2:
-            gradient = gradient.reshape(
-                (1, -1) if gradient.ndim < 2 and rows is None else (shape[0], math.prod(shape[1:]))
-            )
-        if gradient.strides[1] != weight.itemsize:
-            gradient = np.ascontiguousarray(gradient)
-        moments = self.moments.get(parameter)
-        if moments is None:
-            mean, square = (zeros_like(weight) if kept else None for kept in (self.keeps_mean, self.keeps_square))
-            moments = self.moments[parameter] = mean, square
-        if any(moment is not None and moment.nbytes != weight.nbytes for moment in moments):
-            raise ValueError("a weight has changed its dtype or size since the last step; make a new optimiser")
-        return Update(weight, *moments, gradient, rows, rule)
+    def _slot(self, weight: Array, old: Slot | None) -> Slot:
+        """Moments start at zero, and follow a weight that has been converted."""
+        mean, square = (zeros_like(weight) if kept else None for kept in (self.keeps_mean, self.keeps_square))
+        for moment, before in zip((mean, square), (old.mean, old.square), strict=True) if old else ():
+            if moment is not None:
+                moment[...] = before
+        return Slot(weight, mean, square, place(weight, mean, square))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A place holds addresses, which a copy must not keep."""
+        slots = {parameter: slot._replace(weight=None, place=None) for parameter, slot in self.slots.items()}
+        return vars(self) | {"slots": slots}
 
 
 def clip_factor(gradients: Iterable[Array | RowGradient], limit: float) -> float:
@@ -94,8 +102,8 @@ class SGD(Optimizer):
         super().__init__(parameters, learning_rate, l2, clip)
         self.momentum, self.keeps_mean = momentum, momentum != 0
 
-    def rule(self) -> Rule:
-        return Rule(self.learning_rate, 1, self.l2, mean_keep=self.momentum)
+    def rule(self, scale: float) -> Rule:
+        return Rule(self.learning_rate, scale, self.l2, mean_keep=self.momentum)
 
 
 class AdaGrad(Optimizer):
@@ -114,8 +122,8 @@ class AdaGrad(Optimizer):
         super().__init__(parameters, learning_rate, l2, clip)
         self.epsilon = epsilon
 
-    def rule(self) -> Rule:
-        return Rule(self.learning_rate, 1, self.l2, epsilon=self.epsilon)
+    def rule(self, scale: float) -> Rule:
+        return Rule(self.learning_rate, scale, self.l2, epsilon=self.epsilon)
 
 
 class Adam(Optimizer):
@@ -135,11 +143,11 @@ class Adam(Optimizer):
         super().__init__(parameters, learning_rate, l2, clip)
         self.betas, self.epsilon = betas, epsilon
 
-    def rule(self) -> Rule:
+    def rule(self, scale: float) -> Rule:
         first, second = self.betas
         unbias = math.sqrt(1 - second**self.steps)
         rate = self.learning_rate * unbias / (1 - first**self.steps)
-        return Rule(rate, 1, self.l2, first, 1 - first, second, 1 - second, self.epsilon * unbias)
+        return Rule(rate, scale, self.l2, first, 1 - first, second, 1 - second, self.epsilon * unbias)
 
 
 OPTIMIZERS: dict[str, type[SGD | AdaGrad | Adam]] = {"sgd": SGD, "adagrad": AdaGrad, "adam": Adam}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, scheduler
+from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, bottom_up
 from rvnn_kernels.program import Schedule, Stage
 
 from .forest import Forest
@@ -35,7 +35,7 @@ class Level(NamedTuple):
 def schedule(
     forest: Forest, ids: np.ndarray, table_rows: int, routing: Routing, lanes: int, roots_only: bool, backward: bool
 ) -> Schedule:
-    return Schedule(scheduler()(forest.offsets, forest.arity, ids, table_rows, *routing, lanes, roots_only, backward))
+    return bottom_up(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, roots_only, backward)
 
 
 def levels(plan: Schedule) -> Iterator[Level]:
