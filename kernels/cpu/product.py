@@ -3,25 +3,54 @@
 The right-hand matrix is packed in *panels* two vectors wide: all of a panel's rows, one after another.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from .compiling import Linked, helper
 from .memory import at, vector_length
 from .vectors import REGISTERS, VECTOR_BYTES, Pointer, Value, Variable, cases, emitted, loop
 
+Rows = Callable[[Value | int], Pointer]
+
 TILE_ROWS = 6 if REGISTERS == 16 else 8  # two sums a row, two registers for a panel's row, one for a number
 _MAX_DEPTH = 768
 _PANEL_ROWS_IN_CACHE = 128 * 1024 // (2 * VECTOR_BYTES)
 
 
+def _tile(rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: Rows, adds: Value, start: Rows, out: Rows) -> None:
+    """out = a · panel, plus `start` if `adds`, with every sum in a register."""
+    zero, count = out(0).zero, out(0).count
+    places = [(row, i * count) for row in range(rows) for i in range(vectors)]
+    # A multiply-add takes several cycles, so a small tile keeps several sets of sums in flight.
+    sets = [{place: Variable(zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
+    turn = max(2, len(sets))
+    whole = depth / turn * turn
+    for first, end, step in (0, whole, turn), (whole, depth, 1):
+        for k in loop(first, end, step):
+            for ahead in range(step):
+                weights = {i * count: panel(k + ahead)[i * count] for i in range(vectors)}
+                for (row, i), total in sets[ahead % len(sets)].items():
+                    total.value = a(row).repeated((k + ahead) * a_step).fma(weights[i], total.value)
+    for other in sets[1:]:
+        for place, total in sets[0].items():
+            total.value += other[place].value
+    for _ in cases(adds, [1]):  # last, so that nothing waits for these loads
+        for (row, i), total in sets[0].items():
+            total.value += start(row)[i]
+    for (row, i), total in sets[0].items():
+        out(row)[i] = total.value
+
+
 @emitted
-def _tile(
-    shape: Value,
+def _strip(
+    height: Value,
+    width: Value,
     depth: Value,
     a: Pointer,
     a_stride: Value,
     a_step: Value,
-    panel: Pointer,
+    panels: Pointer,
+    panel_stride: Value,
     panel_step: Value,
     adds: Value,
     start: Pointer,
@@ -29,28 +58,19 @@ def _tile(
     out: Pointer,
     out_stride: Value,
 ) -> None:
-    """out = a · panel, plus `start` if `adds`. `shape` is twice the rows, plus one for a panel's full width."""
+    """One row of tiles. The last may take half a panel."""
     count = out.count
-    for key in cases(shape, range(2, 2 * TILE_ROWS + 2)):
-        rows, vectors = key // 2, 1 + key % 2
-        places = [(row, i * count) for row in range(rows) for i in range(vectors)]
-        # A multiply-add takes several cycles, so a small tile keeps several sets of sums in flight.
-        sets = [{place: Variable(out.zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
-        turn = max(2, len(sets))
-        for _ in cases(adds, [1]):
-            for (row, i), total in sets[0].items():
-                total.value = start[start_stride * row + i]
-        a_rows = [a + a_stride * row for row in range(rows)]
-        whole = depth / turn * turn
-        for first, end, step in (0, whole, turn), (whole, depth, 1):
-            for k in loop(first, end, step):
-                for ahead in range(step):
-                    line = panel + (k + ahead) * panel_step
-                    weights = {i * count: line[i * count] for i in range(vectors)}
-                    for (row, i), total in sets[ahead % len(sets)].items():
-                        total.value = a_rows[row].repeated((k + ahead) * a_step).fma(weights[i], total.value)
-        for row, i in places:
-            out[out_stride * row + i] = sum((sums[row, i].value for sums in sets[1:]), sets[0][row, i].value)
+    whole, total = (width + (count - 1)) / (2 * count), (width + (2 * count - 1)) / (2 * count)
+    for rows in cases(height, range(1, TILE_ROWS + 1)):
+        for vectors, first, end in (2, 0, whole), (1, whole, total):
+            for p in loop(first, end):
+                panel, left = _rows(panels + p * panel_stride, panel_step), p * (2 * count)
+                before, after = _rows(start + left, start_stride), _rows(out + left, out_stride)
+                _tile(rows, vectors, depth, _rows(a, a_stride), a_step, panel, adds, before, after)
+
+
+def _rows(first: Pointer, stride: Value) -> Rows:
+    return lambda row: first + stride * row
 
 
 @helper
@@ -95,23 +115,22 @@ def _product(
             row = 0
             while row < rows:
                 height = tile_height(rows - row)
-                column = left
-                while column < min(left + group, width):
-                    _tile(
-                        2 * height + (width - column > count),
-                        part,
-                        at(a, row * a_stride),
-                        a_stride,
-                        a_step,
-                        at(panels, column // (2 * count) * panel_stride),
-                        panel_step,
-                        adds,
-                        at(start, row * start_stride + column),
-                        start_stride,
-                        at(out, row * out_stride + column),
-                        out_stride,
-                    )
-                    column += 2 * count
+                _strip(
+                    height,
+                    min(group, width - left),
+                    part,
+                    at(a, row * a_stride),
+                    a_stride,
+                    a_step,
+                    at(panels, left // (2 * count) * panel_stride),
+                    panel_stride,
+                    panel_step,
+                    adds,
+                    at(start, row * start_stride + left),
+                    start_stride,
+                    at(out, row * out_stride + left),
+                    out_stride,
+                )
                 row += height
             left += group
         a, panels, depth = at(a, part * a_step), at(panels, part * panel_step), depth - part

@@ -42,12 +42,20 @@ def _make_rings(rings: Any, rows: int, x: Any, x_stride: int, m: int) -> int:
     return stride
 
 
+def _both(first: Pointer, stride: Value, row: Value, rows: Value) -> list[Pointer]:
+    """Two rows at once give the core independent work. An odd last row is simply done twice."""
+    return [first + row * stride, first + (row + 1 < rows).choose(row + 1, row) * stride]
+
+
 @emitted
-def _pairs(out: Pointer, ring: Pointer, span: Value, first: Value, shifts: Value) -> None:
-    for i in loop(0, span, out.count):
-        own = ring[i]
-        for s in loop(0, shifts):
-            out[s * span + i] = own * ring[i + first + s]
+def _pairs(out: Pointer, rings: Pointer, ring_stride: Value, rows: Value, span: Value, first: Value, shifts: Value) -> None:
+    for row in loop(0, rows, 2):
+        pairs, ring = _both(out, shifts * span, row, rows), _both(rings, ring_stride, row, rows)
+        for i in loop(0, span, out.count):
+            own = [x[i] for x in ring]
+            for s in loop(0, shifts):
+                for k in range(2):
+                    pairs[k][s * span + i] = own[k] * ring[k][i + first + s]
 
 
 @emitted
@@ -74,9 +82,14 @@ def _within(value: Value, low: Value, high: Value) -> Value:
 
 
 @emitted
-def _pair_column(out: Pointer, rows: Value, own: Pointer, other: Pointer, stride: Value) -> None:
+def _pair_panel(out: Pointer, rows: Value, rings: Pointer, stride: Value, span: Value, column: Value) -> None:
+    """Two vectors of pairs, from `column` on, for each row."""
+    starts = [column + half for half in (0, out.count)]
+    places = [(start - start / span * span, start / span) for start in starts]
     for row in loop(0, rows):
-        out[row * (2 * out.count)] = own[row * stride] * other[row * stride]
+        ring = rings + row * stride
+        for half, (i, s) in enumerate(places):
+            out[(2 * row + half) * out.count] = ring[i] * ring[i + s]
 
 
 @helper
@@ -104,8 +117,7 @@ def apply(
         depth, row = shifts * span, 0
         while row < rows:
             height = tile_height(rows - row)
-            for r in range(height):
-                _pairs(at(pairs, r * depth), at(scratch, (row + r) * ring), span, first, shifts)
+            _pairs(pairs, at(scratch, row * ring), ring, height, span, first, shifts)
             weights, before, after = (
                 at(panels, first * span * panel),
                 at(start, row * start_stride),
@@ -178,13 +190,10 @@ def add_gradient(
     span, panel, stride = padded(m, count), 2 * count, pair_count(m, count)
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
-    s, i = divmod(left, span)
-    for column in range(left, right, panel):
-        width = min(panel, right - column)
-        for half in range(0, width, count):
-            _pair_column(at(pairs, half), rows, at(scratch, i), at(scratch, i + s), ring)
-            s, i = (s + 1, 0) if i + count == span else (s, i + count)
-        total = at(out, column)
-        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
-
-
+    # Panels a span apart read the same parts of the rings, so taking them in turn keeps those in cache.
+    leap = span if span % panel == 0 else 2 * span
+    for first in range(left, min(left + leap, right), panel):
+        for column in range(first, right, leap):
+            _pair_panel(pairs, rows, scratch, ring, span, column)
+            width, total = min(panel, right - column), at(out, column)
+            product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
