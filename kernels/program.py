@@ -162,11 +162,11 @@ class Schedule:
     def kept_size(self, widths: list[tuple[int, int]]) -> int:
         """The numbers kept for the backward pass, given each routine's width per row and per child."""
         count = len(widths) + 1
-        starts = self.array[len(SCHEDULE) : len(SCHEDULE) + 2 * count].tolist()
-        return sum(
-            (starts[r + 1] - starts[r]) * per_row + (starts[count + r + 1] - starts[count + r]) * per_child
-            for r, (per_row, per_child) in enumerate(widths)
-        )
+        starts = self.array[len(_POSITION) : len(_POSITION) + 2 * count].tolist()
+        total = 0
+        for r, (per_row, per_child) in enumerate(widths):
+            total += (starts[r + 1] - starts[r]) * per_row + (starts[count + r + 1] - starts[count + r]) * per_child
+        return total
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .job import schedule_at
 from .memory import Workspace, at, pick, pointer
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
-_HEADER, _STAGES = len(SCHEDULE), len(Stage)
+_HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 
 
@@ -174,9 +174,11 @@ def _schedule(
     spare = routines * levels
     _fill(starts, 2 * spare + 4, 0)
     for tree in range(trees):
+        # Each tree is stretched to the height of its lane, or the top levels would hold a node or two each.
         lane = lane_of[tree]
+        stretch = ((level_start[lane + 1] - level_start[lane]) << 16) // max(1, bucket_of[offsets[tree + 1] - 1])
         for node in range(offsets[tree], offsets[tree + 1]):
-            level = pick(bucket_of[node] > 0, level_start[lane] + bucket_of[node] - 1, lane)
+            level = pick(bucket_of[node] > 0, level_start[lane] + (bucket_of[node] * stretch >> 16) - 1, lane)
             bucket = bucket_of[node] = pick(owner[node] == node, routine_of[node] * levels + level, spare)
             starts[2 * bucket + 2] += 1
             starts[2 * bucket + 3] += arity[node]

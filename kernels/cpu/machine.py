@@ -95,11 +95,11 @@ class Machine:
         return max(1, min(get_threads(), nodes * (self.work + _WORK_PER_NODE) // (2 * _WORK_PER_LANE)))
 
     def load(self, weights: Sequence[np.ndarray]) -> None:
-        """Pack the weights, which are C-contiguous and of the program's shapes and dtype."""
+        """Pack the weights, which have the program's shapes and dtype."""
         if len(weights) != len(self.sources) or any(map(is_not, weights, self.sources)):
-            self.sources = weights
-            self.places["source"] = [weight.ctypes.data for weight in weights]
-        lanes = self.lanes(16)
+            self.sources = [np.asarray(weight, order="C") for weight in weights]
+            self.places["source"] = [weight.ctypes.data for weight in self.sources]
+        lanes = self.lanes(16)  # packing costs about as much as that many nodes
         space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
         job = bytearray(self.job)
         _set_scratch(job, 0, lanes, space.address, self.spare_scratch)

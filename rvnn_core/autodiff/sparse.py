@@ -21,19 +21,21 @@ class RowGradient:
         if values.shape != (len(rows), *shape[1:]):
             raise ValueError(f"{len(rows)} rows of a table of shape {shape} cannot have values of shape {values.shape}")
         self._rows, position = np.unique(rows.astype(np.int32), return_inverse=True)
-        self._rows.flags.writeable = False
         self._values = sum_rows(values, position, len(self._rows))
 
     @classmethod
     def of_distinct(cls, rows: Array, values: Array, shape: Shape) -> "RowGradient":
         """Without checks, for int32 rows that are known to be distinct and in range."""
         gradient = cls.__new__(cls)
-        rows.flags.writeable = False
         gradient._rows, gradient._values, gradient._shape = rows, values, shape
         return gradient
 
-    # Kernels check no bounds, so these cannot be replaced.
-    rows, values, shape = (property(attrgetter(name)) for name in ("_rows", "_values", "_shape"))
+    # Kernels check no bounds, so these cannot be replaced, nor the rows edited.
+    values, shape = property(attrgetter("_values")), property(attrgetter("_shape"))
+
+    @property
+    def rows(self) -> Array:
+        return self._rows.copy()
 
     def dense(self) -> Array:
         table = np.zeros_like(self.values, shape=self.shape)

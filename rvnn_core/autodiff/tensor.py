@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
@@ -224,9 +225,8 @@ class Parameter(Tensor):
         return Parameter, (self._array, self.dtype, self.rate_scale), (None, {"requires_grad": self.requires_grad})
 
 
-def storage(tensor: Tensor) -> Array:
-    """A tensor's array, for a caller that only reads it. Unlike `.data`, this leaves packed copies valid."""
-    return tensor._array
+# A tensor's array, for a caller that only reads it. Unlike `.data`, this leaves packed copies valid.
+storage: Callable[[Tensor], Array] = attrgetter("_array")
 
 
 def as_tensors(*operands: Operand) -> list[Tensor]:

@@ -105,10 +105,10 @@ class _Fold(Op):
         shares: list[Gradient | None] = [None]
         if self.plan.recording.mode.input_gradient:
             order = self.done.schedule
-            rows = order.section("touched_rows")[: order.touched].copy()
+            rows = order.section("touched_rows")[: order.touched]
             share = RowGradient.of_distinct(rows, row_values.reshape(order.touched, *inputs.shape[1:]), inputs.shape)
             shares = [share if self.sparse else share.dense()]
-        return shares + [g if g is None else g.reshape(w.shape) for g, w in zip(gradients, weights, strict=True)]
+        return shares + [g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)]
 
 
 def _split(output: Tensor, shapes: list[tuple[int, ...]]) -> tuple[Tensor, ...]:

@@ -5,8 +5,6 @@ import warnings
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
 from rvnn_kernels.cpu.machine import Machine
 
 from ..autodiff import Tensor
@@ -21,7 +19,7 @@ from .watch import Watch
 
 RUNNERS = ("auto", "compiled", "reference")
 _PLANS_KEPT = 16
-_traits = attrgetter("dtype", "shape", "requires_grad")
+_traits = attrgetter("_array.dtype", "_array.shape", "requires_grad")  # the properties would cost more than a small tree
 
 
 class SlowCellWarning(UserWarning):
@@ -78,7 +76,7 @@ class Plan:
         if revisions != self.revisions:
             with self.loading:
                 self.revisions = None
-                self.runner.load([np.asarray(storage(weight), order="C") for weight in weights])
+                self.runner.load(list(map(storage, weights)))
                 self.revisions = revisions
 
 
@@ -90,7 +88,7 @@ def plan_for(cell: Cell, head: Head | None, mode: Mode, runner: str) -> Plan:
             raise TypeError(f"the cell must be an instance of a subclass of rv.Cell, not {cell!r}") from None
         cell._warned = set()
         plans = cell._plans = {}
-    key = (head if head.__hash__ else id(head), mode, runner)
+    key = (head if type(head).__hash__ is not None else id(head), mode, runner)
     plan = plans.get(key)
     if plan is None or not plan.is_current():
         plan = plans[key] = Plan(cell, head, mode, runner)
