@@ -39,10 +39,11 @@ Opcode = IntEnum(
         "REPEAT",
         "SUM",
         "MAX",
-        # from outside the routine, starting at column `depth`
+        # to or from outside the routine, starting at column `depth`
         "READ_INPUT",
         "READ_TARGET",
         "READ_SEED",  # the error on the head's output
+        "WRITE_OUTPUT",  # a, to the head's row of the output
         "READ_CHILD",  # child number `index`, or each child
         "READ_MESSAGES",  # the sum of all messages to this row
         "DROPOUT",  # a where the noise of stream `index` is at least `depth`, else 0
@@ -74,8 +75,7 @@ class Space(IntEnum):
     STATES = 5
     MESSAGES = 6
     INPUT_ERRORS = 7
-    OUTPUT = 8
-    WEIGHTS = 9
+    WEIGHTS = 8
 
 
 class Form(IntEnum):
@@ -126,7 +126,7 @@ SCHEDULE = np.dtype(
             "routine_start",  # [routine] its first row; the head is the last routine
             "routine_reads",  # [routine] its first read
             "node",  # [row] its node in the forest
-            "input",  # [row] its row of the input table, or -1
+            "input",  # [row] its row of the input table, or -1; for the head, its row of the output
             "read_start",  # [row] its first read
             "source",  # [read] the row that is read
             "task_start",  # [stage, lane] its first task
@@ -183,7 +183,6 @@ class Program:
     input_stride: int  # 0 if the input needs no gradient
     target_width: int
     output_width: int
-    output_stride: int
     scratch: int
     child_scratch: int
     row_weights: int  # the length of Space.WEIGHTS

@@ -59,7 +59,7 @@ def tanh(x: Value) -> Value:
 def sigmoid(x: Value) -> Value:
     limit = -_format(x).minexp * math.log(2) - 1
     scale, excess = _split_exp(_clamp(-x, -limit, limit))
-    return 1 / scale.fma(excess, scale + 1)
+    return (x < -limit).choose(x.like(0), 1 / scale.fma(excess, scale + 1))
 
 
 def maximum(a: Value, b: Value) -> Value:

@@ -35,7 +35,6 @@ def set_frame(frame: Any, job: Any, routine: int, row: int, lane: int) -> None:
     _set(frame, Space.STATES, job.states, 0, 0, row)
     _set(frame, Space.MESSAGES, job.messages, read * job.state_stride, 0, 0)
     _set(frame, Space.INPUT_ERRORS, job.input_errors, 0, 0, row)
-    _set(frame, Space.OUTPUT, job.output, 0, 0, row - plan.rows)
     _set(frame, Space.WEIGHTS, job.packed, 0, 0, 0)
 
 

@@ -1,6 +1,6 @@
 """Weight gradients, after the traversal: one product of saved errors and saved inputs over all rows.
 
-Lanes split each weight, not the rows, so there is one copy of a gradient and one order of summing.
+Each lane sums over its own rows, which are in its cache. Then the lanes' parts are added in a fixed order.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from .interpreter import sum_listed
 from .job import instruction_at, place_at, schedule_at, section, share, weight_at
 from .memory import at, pointer, vector_length
 from .product import TILE_ROWS, product
-from .rows import clear, copy
+from .rows import add_into, clear, copy
 from .symmetry import pair_count, unfold_symmetric
 
 _ROWS_AT_ONCE = 128
@@ -48,56 +48,52 @@ def _add_outer(
 
 
 @helper
-def _sum_terms(job: Any, frame: Any, w: int, lane: int, scratch: Any) -> None:
-    plan, weight, place = schedule_at(job.schedule, 0), weight_at(job.weights, w), place_at(job.places, w)
-    count, m, symmetric = vector_length(scratch), weight.columns, weight.form == Form.QUADRATIC
-    stride = pair_count(m, count) if symmetric else padded(m, count)
-    top, bottom, left, right = 0, weight.rows, 0, stride
-    if symmetric or weight.rows < 8 * TILE_ROWS * job.lanes:
-        left, right = share(stride, 2 * count, (lane + w) % job.lanes, job.lanes)
-    else:
-        top, bottom = share(weight.rows, count, lane, job.lanes)
-    out = at(pointer(job.gradients, scratch), place.gradient + top * stride)
-    if symmetric:
-        out = at(pointer(job.pair_gradients, scratch), place.pair_gradient)
-    adds = False
-    for number in range(weight.terms, weight.end):
-        term = instruction_at(job.instructions, number)
-        starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
-        rows = starts[term.index + 1] - starts[term.index]
-        set_frame(frame, job, term.index, section(job, plan.routine_start)[term.index], lane)
-        a, b = at(locate(frame, term.a, out), top), locate(frame, term.b, out)
-        a_stride, b_stride = term.a.stride, term.b.stride
-        while rows > 0 and left < right:
-            most = quadratic.ROWS_AT_ONCE if symmetric else _ROWS_AT_ONCE
-            n = most if rows >= 2 * most else rows if rows <= most else rows // 2
-            if symmetric:
-                quadratic.add_gradient(n, weight.rows, m, b, b_stride, a, a_stride, left, right, adds, out, scratch)
-            else:
-                _add_outer(
-                    n,
-                    bottom - top,
-                    right - left,
-                    a,
-                    a_stride,
-                    at(b, left),
-                    b_stride,
-                    adds,
-                    at(out, left),
-                    stride,
-                    scratch,
-                )
-            a, b, rows, adds = at(a, n * a_stride), at(b, n * b_stride), rows - n, True
-    if not adds:
-        for row in range(bottom - top):
-            clear(at(out, row * stride + left), right - left)
+def _partial_stride(weight: Any, count: int) -> int:
+    return pair_count(weight.columns, count) if weight.form == Form.QUADRATIC else padded(weight.columns, count)
 
 
 @helper
-def sum_gradients(job: Any, frame: Any, lane: int, scratch: Any) -> None:
+def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
+    plan = schedule_at(job.schedule, 0)
     for w in range(job.weight_count):
-        if weight_at(job.weights, w).terms < weight_at(job.weights, w).end:
-            _sum_terms(job, frame, w, lane, scratch)
+        weight, adds = weight_at(job.weights, w), False
+        d, m, stride = weight.rows, weight.columns, _partial_stride(weight, vector_length(scratch))
+        most = quadratic.ROWS_AT_ONCE if weight.form == Form.QUADRATIC else _ROWS_AT_ONCE
+        out = at(pointer(job.partials, scratch), lane * job.partial_size + place_at(job.places, w).partial)
+        for number in range(weight.terms, weight.end):
+            term = instruction_at(job.instructions, number)
+            starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
+            row, end = share(starts[term.index + 1] - starts[term.index], 1, lane, job.lanes)
+            set_frame(frame, job, term.index, section(job, plan.routine_start)[term.index], lane)
+            a_stride, b_stride = term.a.stride, term.b.stride
+            while row < end:
+                n = (end - row) // (padded(end - row, most) // most)
+                a, b = at(locate(frame, term.a, out), row * a_stride), at(locate(frame, term.b, out), row * b_stride)
+                if weight.form == Form.QUADRATIC:
+                    quadratic.add_gradient(n, d, m, b, b_stride, a, a_stride, adds, out, scratch)
+                else:
+                    _add_outer(n, d, m, a, a_stride, b, b_stride, adds, out, stride, scratch)
+                row, adds = row + n, True
+        if weight.terms < weight.end and not adds:
+            clear(out, d * stride)
+
+
+@helper
+def sum_lanes(job: Any, lane: int, scratch: Any) -> None:
+    """Total the gradient of each weight, in the paper's form, and of each input row."""
+    count = vector_length(scratch)
+    for w in range(job.weight_count):
+        weight, place = weight_at(job.weights, w), place_at(job.places, w)
+        m, stride = weight.columns, _partial_stride(weight, count)
+        out, parts = at(pointer(job.gradients, scratch), place.gradient), at(pointer(job.partials, scratch), place.partial)
+        first, end = share(weight.rows if weight.terms < weight.end else 0, 2 * count, lane, job.lanes)
+        for k in range(first, end):
+            total = scratch if weight.form == Form.QUADRATIC else at(out, k * stride)
+            copy(total, at(parts, k * stride), stride)
+            for other in range(1, job.lanes):
+                add_into(total, at(parts, other * job.partial_size + k * stride), stride)
+            if weight.form == Form.QUADRATIC:
+                unfold_symmetric(at(out, k * m * m), total, m)
     if job.input_stride:
         plan, stride = schedule_at(job.schedule, 0), job.input_stride
         out, errors = pointer(job.row_gradients, scratch), pointer(job.input_errors, scratch)
@@ -105,19 +101,3 @@ def sum_gradients(job: Any, frame: Any, lane: int, scratch: Any) -> None:
         first, end = share(plan.touched, 1, lane, job.lanes)
         for k in range(first, end):
             sum_listed(at(out, k * stride), errors, stride, users, start[k], start[k + 1], job.input_width)
-
-
-@helper
-def unfold_gradients(job: Any, lane: int, like: Any) -> None:
-    """Give each QUADRATIC weight its gradient in the paper's form."""
-    for w in range(job.weight_count):
-        weight, place = weight_at(job.weights, w), place_at(job.places, w)
-        if weight.form == Form.QUADRATIC and weight.terms < weight.end:
-            m = weight.columns
-            out = at(pointer(job.gradients, like), place.gradient)
-            pairs = at(pointer(job.pair_gradients, like), place.pair_gradient)
-            first, end = share(weight.rows, 1, lane, job.lanes)
-            for k in range(first, end):
-                unfold_symmetric(
-                    at(out, k * m * m), at(pairs, k * pair_count(m, vector_length(like))), m
-                )

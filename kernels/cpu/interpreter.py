@@ -44,21 +44,27 @@ def _read(job: Any, step: Any, first: int, rows: int, out: Any) -> None:
         start = at(section(job, plan.message_start), first)
         for r in range(rows):
             sum_listed(at(out, r * stride), messages, job.state_stride, listed, start[r], start[r + 1], width)
-    elif opcode == Opcode.READ_INPUT:
-        table, chosen = at(pointer(job.inputs, out), step.depth), at(section(job, plan.input), first)
+    else:
+        address, table_stride = job.inputs, job.input_width
+        if opcode != Opcode.READ_INPUT:
+            targets = opcode == Opcode.READ_TARGET
+            address, table_stride = (job.targets, job.target_width) if targets else (job.output_errors, job.output_width)
+        table, chosen = at(pointer(address, out), step.depth), at(section(job, plan.input), first)
         for r in range(rows):
-            if first + r + _PREFETCH_ROWS < plan.rows:
-                prefetch(at(table, chosen[r + _PREFETCH_ROWS] * job.input_width), width)
+            if opcode == Opcode.READ_INPUT and first + r + _PREFETCH_ROWS < plan.rows:
+                prefetch(at(table, chosen[r + _PREFETCH_ROWS] * table_stride), width)
             if chosen[r] < 0:
                 clear(at(out, r * stride), width)
             else:
-                copy_exactly(at(out, r * stride), at(table, chosen[r] * job.input_width), width)
-    else:
-        targets = opcode == Opcode.READ_TARGET
-        table = at(pointer(job.targets if targets else job.output_errors, out), step.depth)
-        table_stride = job.target_width if targets else job.output_width
-        for r in range(rows):
-            copy_exactly(at(out, r * stride), at(table, (first - plan.rows + r) * table_stride), width)
+                copy_exactly(at(out, r * stride), at(table, chosen[r] * table_stride), width)
+
+
+@helper
+def _write_output(job: Any, step: Any, chosen: Any, rows: int, a: Any) -> None:
+    for r in range(rows):
+        out, result = at(pointer(job.output, a), chosen[r] * job.output_width), at(a, r * step.a.stride)
+        for column in range(step.width):
+            out[column] = result[column]
 
 
 @helper
@@ -137,6 +143,8 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
             repeat(rows, width, out, step.out.stride, a, step.a.stride)
         elif opcode <= Opcode.MAX:
             collapse(opcode == Opcode.MAX, rows, step.depth, out, step.out.stride, a, step.a.stride)
+        elif opcode == Opcode.WRITE_OUTPUT:
+            _write_output(job, step, at(section(job, plan.input), first), rows, a)
         elif opcode <= Opcode.READ_MESSAGES:
             _read(job, step, first, rows, out)
         elif opcode == Opcode.DROPOUT:

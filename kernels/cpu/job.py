@@ -14,13 +14,13 @@ JOB = integers(
     # These change with every pass.
     "lanes scratch lane_scratch schedule inputs targets output seed child_rows states kept "
     # These are set for the backward pass.
-    "output_errors messages input_errors pair_gradients gradients row_gradients "
+    "output_errors messages input_errors partials gradients row_gradients "
     # These are fixed.
-    "instructions routines weights places weight_count packed spare_scratch "
-    "state_stride input_width input_stride target_width output_width output_stride node_scratch"
+    "instructions routines weights places weight_count packed spare_scratch partial_size "
+    "state_stride input_width input_stride target_width output_width node_scratch"
 )
-# Where a weight is: its address, and the offsets of its packed forms and its gradients.
-PLACE = integers("source panels transposed_panels gradient pair_gradient")
+# Where a weight is: its address, and the offsets of its packed forms , its gradient, and each lane's part of that.
+PLACE = integers("source panels transposed_panels gradient partial")
 
 job_at = record_reader(JOB)
 place_at = record_reader(PLACE)

@@ -73,7 +73,7 @@ def _add_task(tasks: Any, count: int, routine: int, first: int, end: int) -> int
 
 
 @helper
-def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: int, offsets: Any, trees: int, lane_of: Any) -> None:
+def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: int) -> None:
     """`starts[2 * bucket]` is the first row of a bucket."""
     task_start, tasks, count = at(base, plan.task_start), at(base, plan.tasks), 0
     lanes, rows, levels = plan.lanes, plan.rows, level_start[plan.lanes]
@@ -91,13 +91,8 @@ def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: i
                 count = _add_task(tasks, count, routine, bucket[0], bucket[2])
     for lane in range(lanes):
         task_start[2 * lanes + lane] = count
-        if plan.head_rows == trees or lanes == 1 or lanes > min(trees, 64):
-            first, end = plan.head_rows * lane // lanes, plan.head_rows * (lane + 1) // lanes
-            count = _add_task(tasks, count, routines, rows + first, rows + end)
-            continue
-        for tree in range(trees):  # the head reads each state on the core that has it
-            if lane_of[tree] == lane:
-                count = _add_task(tasks, count, routines, rows + offsets[tree], rows + offsets[tree + 1])
+        first, end = plan.head_rows * lane // lanes, plan.head_rows * (lane + 1) // lanes
+        count = _add_task(tasks, count, routines, rows + first, rows + end)
     task_start[_STAGES * lanes] = count
 
 
@@ -187,8 +182,8 @@ def _schedule(
 
     head_rows = trees if roots_only else nodes
     all_rows, reads = rows + head_rows, nodes - trees + head_rows
-    most_tasks = min(rows, spare) + (routines + 1) * lanes + trees + 1
-    forward = routines + 2, routines + 2, all_rows, rows + 1, all_rows + 1, reads + 1, _STAGES * lanes + 1, 3 * most_tasks
+    most_tasks = min(rows, spare) + (routines + 1) * lanes + 1
+    forward = routines + 2, routines + 2, all_rows, all_rows, all_rows + 1, reads + 1, _STAGES * lanes + 1, 3 * most_tasks
     start = _HEADER
     for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
         base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)
@@ -198,7 +193,7 @@ def _schedule(
     for routine in range(routines + 1):
         routine_start[routine], routine_reads[routine] = starts[2 * routine * levels], starts[2 * routine * levels + 1]
     routine_start[routines + 1], routine_reads[routines + 1] = all_rows, reads
-    _list_tasks(plan, base, starts, level_start, routines, offsets, trees, lane_of)
+    _list_tasks(plan, base, starts, level_start, routines)
 
     # Give each node its row, and each row its children. The head's first row serves as the spare.
     row_node, row_input, row_word = at(base, plan.node), at(base, plan.input), routine_of
@@ -218,9 +213,21 @@ def _schedule(
         row_of[node] = row
         row_of[node] = stack[top] = row_of[owner[node]]
         top += 1
-    for i in range(head_rows):
-        node = offsets[i + 1] - 1 if roots_only else i
-        row_node[rows + i], read_start[rows + i], source[nodes - trees + i] = node, nodes - trees + i, row_of[node]
+
+    # The head's rows go lane by lane too, so that a state is mostly read on the core that computed it.
+    next_row = level_start
+    _fill(next_row, lanes + 1, 0)
+    for tree in range(trees):
+        next_row[lane_of[tree] + 1] += 1 if roots_only else offsets[tree + 1] - offsets[tree]
+    for lane in range(lanes):
+        next_row[lane + 1] += next_row[lane]
+    for tree in range(trees):
+        i = next_row[lane_of[tree]]
+        for node in range(offsets[tree + 1] - 1 if roots_only else offsets[tree], offsets[tree + 1]):
+            row_node[rows + i], row_input[rows + i] = node, tree if roots_only else node
+            read_start[rows + i], source[nodes - trees + i] = nodes - trees + i, row_of[node]
+            i += 1
+        next_row[lane_of[tree]] = i
     read_start[all_rows] = reads
 
     if backward:
@@ -253,7 +260,7 @@ def bottom_up(
 ) -> Schedule:
     """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`."""
     nodes, routines = len(arity), len(flags)
-    out = np.empty(_HEADER + (18 if backward else 11) * nodes + 3 * len(offsets) + 8 * (routines + 2) * lanes + 32, np.int32)
+    out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
     memory = Workspace(4 * ((17 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 64))
     _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward)
     return Schedule(out)

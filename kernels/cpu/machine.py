@@ -11,7 +11,7 @@ from . import gradients, quadratic, symmetry
 from .job import BLOCK_ROWS, JOB, PLACE
 from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
 from .packing import pack_kernel
-from .replay import STAGES, SUM_GRADIENTS, UNFOLD_GRADIENTS, replay_kernel
+from .replay import PHASES, STAGES, replay_kernel
 from .threads import get_threads, launch
 from .vectors import VECTOR_BYTES
 
@@ -61,6 +61,7 @@ class Machine:
             "weight_count": len(program.weights),
             "packed": self.packed.ctypes.data,
             "spare_scratch": self.spare_scratch,
+            "partial_size": self.partial_size,
             "node_scratch": program.scratch,
         }
         self.job = bytes(np.array(tuple(fixed.get(name, getattr(program, name, 0)) for name in _NAMES), JOB))
@@ -70,7 +71,7 @@ class Machine:
         self.places = np.zeros(len(self.program.weights), PLACE)
         self.gradient_views: list[Any] = []  # shape, offset and strides, for the weights that have a gradient
         packed = padded(self.program.row_weights, self.line)
-        self.gradient_size = self.pair_gradient_size = self.work = 0
+        self.gradient_size = self.partial_size = self.work = 0
         spare = gradients.SCRATCH_SIZE
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
             width, depth, stride = columns, columns, padded(columns, count)
@@ -78,7 +79,7 @@ class Machine:
                 spare = max(spare, quadratic.scratch_size(columns, count), symmetry.scratch_size(columns, count))
                 depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
             size = 0 if form == Form.ROW else padded(rows, 2 * count) * padded(depth, 2 * count)
-            self.places[w] = 0, packed, packed + size, self.gradient_size, self.pair_gradient_size
+            self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size
             packed += 2 * size
             self.work += size
             shape = (rows, columns) if form != Form.QUADRATIC else (rows, width, width)
@@ -86,7 +87,7 @@ class Machine:
             self.gradient_views.append((shape, self.gradient_size * itemsize, strides) if terms < end else None)
             if terms < end:
                 self.gradient_size += padded(rows * stride, self.line)
-                self.pair_gradient_size += padded(rows * depth, self.line) if form == Form.QUADRATIC else 0
+                self.partial_size += padded(rows * padded(depth, count), self.line)
         self.packed = aligned_zeros(packed, self.program.dtype)
         self.spare_scratch = padded(spare, self.line)
         self.sources: Sequence[np.ndarray] = ()
@@ -113,7 +114,7 @@ class Machine:
         states = schedule.lanes * scratch * size
         kept = states + schedule.rows * program.state_stride * size
         space = Workspace(kept + schedule.kept_size(self.kept) * size if program.differentiable else kept)
-        output = np.empty((schedule.head_rows, program.output_stride), program.dtype)
+        output = np.empty((schedule.head_rows, program.output_width), program.dtype)
         job = bytearray(self.job)
         _set_forward(
             job,
@@ -131,12 +132,12 @@ class Machine:
             space.address + kept,
         )
         launch(self.kernel, job, 0, STAGES, schedule.lanes)
-        return Pass(job, schedule, output[:, : program.output_width], (space, inputs, targets))
+        return Pass(job, schedule, output, (space, inputs, targets))
 
     def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
         """From the output's errors, the gradient of each weight, and of each touched input row."""
         program, schedule, size = self.program, done.schedule, self.program.dtype.itemsize
-        messages = self.pair_gradient_size * size
+        messages = schedule.lanes * self.partial_size * size
         input_errors = messages + schedule.reads * program.state_stride * size
         space = Workspace(input_errors + schedule.rows * program.input_stride * size)
         total = self.gradient_size + schedule.touched * program.input_stride
@@ -154,8 +155,7 @@ class Machine:
             address,
             address + self.gradient_size * size,
         )
-        last = UNFOLD_GRADIENTS if self.pair_gradient_size else SUM_GRADIENTS
-        launch(self.kernel, done.job, STAGES, last + 1, schedule.lanes)
+        launch(self.kernel, done.job, STAGES, PHASES, schedule.lanes)
         dtype, view = program.dtype, np.ndarray
         weights = [found and view(found[0], dtype, block, start + found[1], found[2]) for found in self.gradient_views]
         shape, strides = (schedule.touched, program.input_width), (program.input_stride * size, size)

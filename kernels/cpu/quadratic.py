@@ -179,21 +179,19 @@ def add_gradient(
     x_stride: int,
     grad: Any,
     grad_stride: int,
-    left: int,
-    right: int,
     adds: bool,
     out: Any,
     scratch: Any,
 ) -> None:
-    """Columns left:right of gradᵀ · pairs(x), added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
+    """gradᵀ · pairs(x), added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
     span, panel, stride = padded(m, count), 2 * count, pair_count(m, count)
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
     # Panels a span apart read the same parts of the rings, so taking them in turn keeps those in cache.
     leap = span if span % panel == 0 else 2 * span
-    for first in range(left, min(left + leap, right), panel):
-        for column in range(first, right, leap):
+    for first in range(0, leap, panel):
+        for column in range(first, stride, leap):
             _pair_panel(pairs, rows, scratch, ring, span, column)
-            width, total = min(panel, right - column), at(out, column)
+            width, total = min(panel, stride - column), at(out, column)
             product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)

@@ -8,15 +8,15 @@ import numpy as np
 from ..program import Stage
 from .compiling import compile_kernel, helper
 from .frame import FRAME_SIZE, set_frame
-from .gradients import sum_gradients, unfold_gradients
+from .gradients import sum_own_rows, sum_lanes
 from .interpreter import run_block
 from .job import BLOCK_ROWS, job_at, routine_at, schedule_at, section
 from .memory import at, pointer, stack_integers
 from .product import link_product
 
-# Phases: the stages in order, the stages in reverse, and these two.
+# Phases: the stages in order, the stages in reverse, each lane's part of the gradients, and their totals.
 STAGES = len(Stage)
-SUM_GRADIENTS, UNFOLD_GRADIENTS = 2 * STAGES, 2 * STAGES + 1
+_PARTS, PHASES = 2 * STAGES, 2 * STAGES + 2
 
 
 @helper
@@ -45,13 +45,13 @@ def replay_kernel(dtype: np.dtype) -> Any:
     def replay(address: int, phase: int, lane: int) -> None:
         job, frame = job_at(address, 0), stack_integers(FRAME_SIZE)
         scratch = at(pointer(job.scratch, zero), lane * job.lane_scratch)
-        if phase < SUM_GRADIENTS:
+        if phase < _PARTS:
             backward = phase >= STAGES
-            _run_stage(job, frame, SUM_GRADIENTS - 1 - phase if backward else phase, backward, lane, scratch)
-        elif phase == SUM_GRADIENTS:
-            sum_gradients(job, frame, lane, scratch)
+            _run_stage(job, frame, _PARTS - 1 - phase if backward else phase, backward, lane, scratch)
+        elif phase == _PARTS:
+            sum_own_rows(job, frame, lane, scratch)
         else:
-            unfold_gradients(job, lane, scratch)
+            sum_lanes(job, lane, scratch)
 
     link_product(dtype)
     return compile_kernel(replay, f"the tree kernels in {dtype}")

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Program, Space, padded
+from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Opcode, Program, Space, padded
 
 from .recording import Recording, Routine
 from .steps import Buffer, Place, Step, View, fused
@@ -44,7 +44,6 @@ class Lowering:
             input_stride=self.input_stride,
             target_width=math.prod(mode.target_shape or ()),
             output_width=self.output_width,
-            output_stride=padded(self.output_width, align),
             scratch=self.scratch[0],
             child_scratch=self.scratch[1],
             row_weights=self.table.row_length,
@@ -53,11 +52,13 @@ class Lowering:
     def _routine(self, routine: Routine, number: int, is_head: bool) -> tuple[int, ...]:
         translator = Translator(self.table, self.part_shifts, is_head)
         translator.translate(routine.forward())
-        for result, shift in zip(routine.results, self.part_shifts, strict=False):
-            space, stride = (
-                (Space.OUTPUT, padded(result.size, self.align)) if is_head else (Space.STATES, self.state_stride)
-            )
-            self._deliver(translator, result, result.size, False, Place(space, 0, shift, stride))
+        if is_head:
+            result, nowhere = translator.views[routine.results[0]], Buffer(0, False, Place(Space.NONE, 0, 0, 0))
+            translator.emit(Opcode.WRITE_OUTPUT, self.output_width, View(nowhere), result)
+        else:
+            for result_part, shift in zip(routine.results, self.part_shifts, strict=True):
+                place = Place(Space.STATES, 0, shift, self.state_stride)
+                self._deliver(translator, result_part, result_part.size, False, place)
         forward = translator.take_steps()
         if self.differentiable:
             self._backward(translator, routine)
@@ -88,7 +89,7 @@ class Lowering:
         self, translator: Translator, symbol: Symbol | None, width: int, per_child: bool, place: Place
     ) -> None:
         """Have a value, or zeros, end up in `place`: by living there if it can, else by a copy."""
-        if symbol is not None and place.space != Space.OUTPUT:  # the caller may change the output
+        if symbol is not None:
             buffer, shift = translator.views[symbol]
             writers = [step for step in translator.steps if step.out.buffer is buffer]
             fits = writers and self._room(writers) <= padded(width, self.align)

@@ -50,7 +50,8 @@ class ReferenceRunner:
             self._evaluate(self.steps[level.routine][0], values, level, done)
             results = [values[result] for result in self.recording.routines[level.routine].results]
             if level.rows.start >= schedule.rows:
-                done.output = results[0].copy()
+                done.output = np.empty_like(results[0], order="C")
+                done.output[level.inputs] = results[0]
             else:
                 for part, result in zip(states, results, strict=True):
                     part[level.rows] = result
@@ -67,7 +68,7 @@ class ReferenceRunner:
         # the roots down. By a node's turn, its parent has added its message, so its error is complete.
         for level, values in reversed(done.visited):
             routine, is_head = self.recording.routines[level.routine], level.rows.start >= done.schedule.rows
-            own = [output_errors] if is_head else [part[level.rows] for part in errors]
+            own = [output_errors[level.inputs]] if is_head else [part[level.rows] for part in errors]
             self._evaluate(self.steps[level.routine][1], values, level, done, own)
 
             # The derivative is split among the children...
@@ -94,7 +95,7 @@ class ReferenceRunner:
                 values[symbol] = np.zeros_like(done.inputs, shape=(len(level.inputs), *symbol.shape))
                 values[symbol][level.inputs >= 0] = done.inputs[level.inputs[level.inputs >= 0]]
             elif isinstance(op, Target):
-                values[symbol] = done.targets
+                values[symbol] = done.targets[level.inputs]
             elif isinstance(op, Error):
                 values[symbol] = errors[op.part]
             elif isinstance(op, Structural):

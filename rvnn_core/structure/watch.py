@@ -56,6 +56,8 @@ class Watch:
             return self._collection(value.values() if isinstance(value, dict) else value)
         if isinstance(value, MethodType):
             return [value.__self__, value.__func__]
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
         if isinstance(value, functools.partial):
             return [value.func, value.args, value.keywords]
         if isinstance(value, FunctionType):
@@ -78,7 +80,7 @@ class Watch:
     def _function(self, function: FunctionType) -> list[Any]:
         cells = [(cell, _contents(cell)) for cell in function.__closure__ or ()]
         self._cells += cells
-        found = [value for _, value in cells] + list(function.__defaults__ or ())
+        found = [value for _, value in cells] + [function.__defaults__, function.__kwdefaults__]
         if _is_users(function):
             names, spaces = _names_in(function.__code__), [function.__globals__]
             used = [value for name in names if isinstance(value := function.__globals__.get(name), ModuleType)]

@@ -13,6 +13,7 @@ from ..autodiff import Parameter, RowGradient, Tensor
 from ..autodiff.arrays import Array, zeros_like
 
 Gradients = Mapping[Tensor, Array | RowGradient]
+_LEAST_EPSILON = 1e-30  # at zero, a weight with no gradient would become 0 / 0
 
 
 class Slot(NamedTuple):
@@ -84,10 +85,22 @@ class Optimizer:
 
 def clip_factor(gradients: Iterable[Array | RowGradient], limit: float) -> float:
     """What to multiply the gradients by, so that their joint norm is at most `limit`."""
-    arrays = (gradient.values if isinstance(gradient, RowGradient) else gradient for gradient in gradients)
-    # Not BLAS, whose threads would go on spinning against the kernels' own.
-    norm = math.sqrt(sum(float(np.einsum(array, range(array.ndim), array, range(array.ndim), [])) for array in arrays))
+    arrays = [gradient.values if isinstance(gradient, RowGradient) else gradient for gradient in gradients]
+    norm = math.sqrt(sum(map(_squared_norm, arrays)))
+    if norm == math.inf and (largest := max(float(abs(array).max(initial=0)) for array in arrays)) < math.inf:
+        norm = largest * math.sqrt(sum(_squared_norm(array / largest) for array in arrays))  # the squares overflowed
     return min(1.0, limit / norm) if norm else 1.0
+
+
+def _squared_norm(array: Array) -> float:
+    axes = range(array.ndim)
+    return float(np.einsum(array, axes, array, axes, []))  # not BLAS, whose threads would spin against the kernels'
+
+
+def _within(name: str, value: float, low: float, high: float) -> float:
+    if not low <= value < high:
+        raise ValueError(f"{name} must be at least {low} and below {high}, not {value}")
+    return value
 
 
 class SGD(Optimizer):
@@ -100,7 +113,7 @@ class SGD(Optimizer):
         momentum: float = 0.0,
     ) -> None:
         super().__init__(parameters, learning_rate, l2, clip)
-        self.momentum, self.keeps_mean = momentum, momentum != 0
+        self.momentum, self.keeps_mean = _within("momentum", momentum, 0, 1), momentum != 0
 
     def rule(self, scale: float) -> Rule:
         return Rule(self.learning_rate, scale, self.l2, mean_keep=self.momentum)
@@ -120,7 +133,7 @@ class AdaGrad(Optimizer):
         epsilon: float = 1e-3,
     ) -> None:
         super().__init__(parameters, learning_rate, l2, clip)
-        self.epsilon = epsilon
+        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON, math.inf)
 
     def rule(self, scale: float) -> Rule:
         return Rule(self.learning_rate, scale, self.l2, epsilon=self.epsilon)
@@ -141,7 +154,8 @@ class Adam(Optimizer):
         epsilon: float = 1e-8,
     ) -> None:
         super().__init__(parameters, learning_rate, l2, clip)
-        self.betas, self.epsilon = betas, epsilon
+        self.betas = [_within("each of betas", beta, 0, 1) for beta in betas]
+        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON, math.inf)
 
     def rule(self, scale: float) -> Rule:
         first, second = self.betas
