@@ -76,7 +76,7 @@ class Machine:
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
             width, depth, stride = columns, columns, padded(columns, count)
             if form == Form.QUADRATIC:
-                spare = max(spare, quadratic.scratch_size(columns, count), symmetry.scratch_size(columns, count))
+                spare = max(spare, quadratic.scratch_size(columns, count))
                 depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
             size = 0 if form == Form.ROW else padded(rows, 2 * count) * padded(depth, 2 * count)
             self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size

@@ -30,7 +30,7 @@ def _pack_matrix(weight: Any, place: Any, packed: Any, scratch: Any, lane: int, 
         if weight.form == Form.QUADRATIC:
             band, stride = scratch, columns
             for k in range(height):
-                fold_symmetric(at(band, k * stride), at(source, (top + k) * m * m), m, at(band, panel * stride))
+                fold_symmetric(at(band, k * stride), at(source, (top + k) * m * m), m)
         # One square at a time: it is copied to its plain place, and turned from there while it is in cache.
         for left in range(0, columns, panel):
             square = at(plain, left // panel * plain_stride + top * panel)

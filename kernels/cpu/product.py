@@ -13,7 +13,7 @@ from .vectors import REGISTERS, VECTOR_BYTES, Pointer, Value, Variable, cases, e
 Rows = Callable[[Value | int], Pointer]
 
 TILE_ROWS = 6 if REGISTERS == 16 else 8  # two sums a row, two registers for a panel's row, one for a number
-_MAX_DEPTH = 768
+_MAX_DEPTH = 1024
 _PANEL_ROWS_IN_CACHE = 128 * 1024 // (2 * VECTOR_BYTES)
 
 
@@ -24,7 +24,7 @@ def _tile(rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: 
     # A multiply-add takes several cycles, so a small tile keeps several sets of sums in flight.
     sets = [{place: Variable(zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
     turn = max(2, len(sets))
-    whole = depth / turn * turn
+    whole = depth // turn * turn
     for first, end, step in (0, whole, turn), (whole, depth, 1):
         for k in loop(first, end, step):
             for ahead in range(step):
@@ -60,7 +60,7 @@ def _strip(
 ) -> None:
     """One row of tiles. The last may take half a panel."""
     count = out.count
-    whole, total = (width + (count - 1)) / (2 * count), (width + (2 * count - 1)) / (2 * count)
+    whole, total = (width + (count - 1)) // (2 * count), (width + (2 * count - 1)) // (2 * count)
     for rows in cases(height, range(1, TILE_ROWS + 1)):
         for vectors, first, end in (2, 0, whole), (1, whole, total):
             for p in loop(first, end):

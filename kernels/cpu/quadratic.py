@@ -1,7 +1,6 @@
-"""xᵀVx as a matrix product. It sees only V's symmetric part, which halves the work.
+"""xᵀVx as a matrix product of x's pairs with their weights. symmetry.py gives the pairs' order.
 
-For x of length m, *pair* (s, i) is x[i] · x[(i + s) mod m], for shifts s = 0 .. m/2. Each shift fills whole
-vectors. The pairs of a node are too many to keep, so each product makes them again, a cacheful at a time.
+A node has too many pairs to keep, so each product makes them again, a cacheful at a time.
 """
 
 from typing import Any
@@ -11,85 +10,101 @@ from .compiling import helper
 from .memory import at, vector_length
 from .product import TILE_ROWS, product, tile_height
 from .rows import clear, copy
-from .symmetry import pair_count
+from .symmetry import pair_count, strip_start
 from .vectors import Pointer, Value, Variable, emitted, loop
 
 ROWS_AT_ONCE = 96
-_PAIRS_AT_ONCE = 768
+_PAIRS_AT_ONCE = 1024
 
 
 def scratch_size(m: int, count: int) -> int:
-    ring, chunk = 2 * padded(m, count) + count, max(_PAIRS_AT_ONCE, 2 * padded(m, count))
-    return ROWS_AT_ONCE * (ring + 2 * count) + (TILE_ROWS + 1) * chunk + 2 * count
+    """Room for the rings and some pairs of each row, or for a panel's height of whole rows of pairs."""
+    return ROWS_AT_ONCE * (2 * padded(m, count) + 4 * count) + max(TILE_ROWS, 2 * count) * pair_count(m, count)
 
 
 @helper
-def _shifts_at_once(span: int) -> int:
-    return max(2, _PAIRS_AT_ONCE // span // 2 * 2)  # even, so that each chunk starts on a panel
+def _chunk_end(first: int, blocks: int, count: int) -> int:
+    """Strips go two at a time, so that each chunk starts on a panel."""
+    end = first + 2
+    while strip_start(min(end + 2, blocks), count) - strip_start(first, count) <= _PAIRS_AT_ONCE and end < blocks:
+        end += 2
+    return min(end, blocks)
+
+
+@emitted
+def _fill_rings(rings: Pointer, stride: Value, rows: Value, x: Pointer, x_stride: Value, m: Value) -> None:
+    for i in loop(0, m, x.count):
+        inside = x.below(m - i)
+        for row in loop(0, rows):
+            ring = rings + (row * stride + 2 * i)
+            ring[0] = ring[x.count] = inside.choose(x[row * x_stride + i], 0)
 
 
 @helper
 def _make_rings(rings: Any, rows: int, x: Any, x_stride: int, m: int) -> int:
-    """Write each x out twice, so that a shift is an offset. Returns the rings' stride."""
-    count = vector_length(x)
-    length = m + padded(m, count)
-    stride = padded(length, count) + count
-    for row in range(rows):
-        done = 0
-        while done < length:
-            copy(at(rings, row * stride + done), at(x, row * x_stride), min(m, length - done))
-            done += m
+    """Write each block of x out twice, so that rolling it is an offset. Returns the rings' stride."""
+    stride = 2 * padded(m, vector_length(x)) | 2 * vector_length(x)  # odd in panels, to spread over the cache
+    _fill_rings(rings, stride, rows, x, x_stride, m)
     return stride
 
 
-def _both(first: Pointer, stride: Value, row: Value, rows: Value) -> list[Pointer]:
-    """Two rows at once give the core independent work. An odd last row is simply done twice."""
-    return [first + row * stride, first + (row + 1 < rows).choose(row + 1, row) * stride]
-
-
 @emitted
-def _pairs(out: Pointer, rings: Pointer, ring_stride: Value, rows: Value, span: Value, first: Value, shifts: Value) -> None:
-    for row in loop(0, rows, 2):
-        pairs, ring = _both(out, shifts * span, row, rows), _both(rings, ring_stride, row, rows)
-        for i in loop(0, span, out.count):
-            own = [x[i] for x in ring]
-            for s in loop(0, shifts):
-                for k in range(2):
-                    pairs[k][s * span + i] = own[k] * ring[k][i + first + s]
+def _pairs(out: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows: Value, first: Value, end: Value) -> None:
+    """Strips first:end for each row."""
+    n = out.count
+    for b in loop(first, end):
+        for row in loop(0, rows):
+            ring, strip = rings + row * ring_stride, out + (row * stride + strip_start(b, n) - strip_start(first, n))
+            rolled = [ring[b * (2 * n) + r] for r in range(n)]
+            for a in loop(0, b):
+                own = ring[a * (2 * n)]
+                for r in range(n):
+                    strip[(a * n + r) * n] = own * rolled[r]
+            for r in range(n // 2 + 1):
+                strip[(b * n + r) * n] = rolled[0] * rolled[r]
 
 
 @emitted
 def _pull_back(
-    out: Pointer, errors: Pointer, ring: Pointer, m: Value, span: Value, first: Value, shifts: Value
+    out: Pointer, out_stride: Value, errors: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows: Value, first: Value, end: Value
 ) -> None:
-    """x[i] is in two pairs of each shift: (s, i) and (s, i - s)."""
-    for i in loop(0, span, out.count):
-        ahead, behind = Variable(out[i]), Variable(out.zero)
-        # i - s wraps around in none of the vector's elements, then in some, then in all.
-        bounds = [first, *(_within(i + past, first, first + shifts) for past in (1, out.count)), first + shifts]
-        for wrapped in range(3):
-            for s in loop(bounds[wrapped], bounds[wrapped + 1]):
-                row = errors + ((s - first) * span + i)
-                error = row[m - s] if wrapped else row[0 - s]
-                error = out.below(s - i).choose(error, row[0 - s]) if wrapped == 1 else error
-                ahead.value = row[0].fma(ring[i + s], ahead.value)
-                behind.value = error.fma(ring[i + m - s], behind.value)
-        out[i] = ahead.value + behind.value
+    """Add to `out` the errors of x, from those of its pairs in strips first:end."""
+    n = out.count
 
+    def visit(block: Pointer, own: Value, rolled: Pointer, rolled_errors: list[Variable]) -> Value:
+        sums = [out.zero, out.zero]
+        for r, total in enumerate(rolled_errors):
+            error = block[r * n]
+            sums[r % 2], total.value = error.fma(rolled[r], sums[r % 2]), error.fma(own, total.value)
+        return sums[0] + sums[1]
 
-def _within(value: Value, low: Value, high: Value) -> Value:
-    return (value < low).choose(low, (value > high).choose(high, value))
+    for b in loop(first, end):
+        for row in loop(0, rows):
+            ring, strip = rings + row * ring_stride, errors + (row * stride + strip_start(b, n) - strip_start(first, n))
+            result, rolled, totals = out + row * out_stride, ring + b * (2 * n), [Variable(out.zero) for _ in range(n)]
+            for a in loop(0, b):
+                result[a * n] += visit(strip + a * (n * n), ring[a * (2 * n)], rolled, totals)
+            parts = [result[b * n], visit(strip + b * (n * n), rolled[0], rolled, totals[: n // 2 + 1])]
+            parts += [t.value.shuffle(t.value, [(j - r) % n for j in range(n)]) for r, t in enumerate(totals)]
+            while len(parts) > 1:
+                parts = [*parts[2:], parts[0] + parts[1]]
+            result[b * n] = parts[0]
 
 
 @emitted
-def _pair_panel(out: Pointer, rows: Value, rings: Pointer, stride: Value, span: Value, column: Value) -> None:
-    """Two vectors of pairs, from `column` on, for each row."""
-    starts = [column + half for half in (0, out.count)]
-    places = [(start - start / span * span, start / span) for start in starts]
+def _pair_panel(out: Pointer, rows: Value, rings: Pointer, stride: Value, p: Value, q: Value, s: Value, t: Value) -> None:
+    """For each row, the two vectors ring[p] * ring[q] and ring[s] * ring[t]."""
     for row in loop(0, rows):
         ring = rings + row * stride
-        for half, (i, s) in enumerate(places):
-            out[(2 * row + half) * out.count] = ring[i] * ring[i + s]
+        out[2 * row * out.count], out[(2 * row + 1) * out.count] = ring[p] * ring[q], ring[s] * ring[t]
+
+
+@helper
+def _next_pair(own: int, rolled: int, count: int) -> tuple[int, int]:
+    """The offsets in a ring of the next vector of pairs."""
+    if rolled == own + count // 2:
+        return 0, own + 2 * count
+    return (own + 2 * count, rolled + 1 - count) if (rolled + 1) % count == 0 else (own, rolled + 1)
 
 
 @helper
@@ -109,25 +124,19 @@ def apply(
 ) -> None:
     """out = xᵀVx, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
-    span, panel = padded(m, count), 2 * count
+    blocks, panel, first = padded(m, count) // count, 2 * count, 0
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs, stride = at(scratch, rows * ring), padded(pair_count(m, count), panel) * panel
-    for first in range(0, m // 2 + 1, _shifts_at_once(span)):
-        shifts = min(_shifts_at_once(span), m // 2 + 1 - first)
-        depth, row = shifts * span, 0
+    while first < blocks:
+        end, row = _chunk_end(first, blocks, count), 0
+        depth, weights = strip_start(end, count) - strip_start(first, count), at(panels, strip_start(first, count) * panel)
         while row < rows:
             height = tile_height(rows - row)
-            _pairs(pairs, at(scratch, row * ring), ring, height, span, first, shifts)
-            weights, before, after = (
-                at(panels, first * span * panel),
-                at(start, row * start_stride),
-                at(out, row * out_stride),
-            )
-            product(
-                height, d, depth, pairs, depth, 1, weights, stride, panel, adds, before, start_stride, after, out_stride
-            )
+            _pairs(pairs, depth, at(scratch, row * ring), ring, height, first, end)
+            before, after = at(start, row * start_stride), at(out, row * out_stride)
+            product(height, d, depth, pairs, depth, 1, weights, stride, panel, adds, before, start_stride, after, out_stride)
             row += height
-        adds, start, start_stride = True, out, out_stride
+        first, adds, start, start_stride = end, True, out, out_stride
 
 
 @helper
@@ -149,25 +158,23 @@ def slope(
 ) -> None:
     """out = Σ_k grad_k (V_k + V_kᵀ) x, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
-    span, panel = padded(m, count), 2 * count
+    blocks, panel, first = padded(m, count) // count, 2 * count, 0
     ring = _make_rings(scratch, rows, x, x_stride, m)
-    errors, stride = at(scratch, rows * ring + span), padded(d, panel) * panel
+    errors, stride = at(scratch, rows * ring), padded(d, panel) * panel
     for row in range(rows):
         if adds:
             copy(at(out, row * out_stride), at(start, row * start_stride), m)
         else:
             clear(at(out, row * out_stride), m)
-    for first in range(0, m // 2 + 1, _shifts_at_once(span)):
-        shifts = min(_shifts_at_once(span), m // 2 + 1 - first)
-        width, row = shifts * span, 0
+    while first < blocks:
+        end, row = _chunk_end(first, blocks, count), 0
+        width, weights = strip_start(end, count) - strip_start(first, count), at(panels, strip_start(first, count) // panel * stride)
         while row < rows:
-            height = tile_height(rows - row)
-            weights, delta = at(panels, first * span // panel * stride), at(grad, row * grad_stride)
+            height, delta = tile_height(rows - row), at(grad, row * grad_stride)
             product(height, width, d, delta, grad_stride, 1, weights, stride, panel, False, errors, 0, errors, width)
-            for r in range(row, row + height):
-                own = at(errors, (r - row) * width)
-                _pull_back(at(out, r * out_stride), own, at(scratch, r * ring), m, span, first, shifts)
+            _pull_back(at(out, row * out_stride), out_stride, errors, width, at(scratch, row * ring), ring, height, first, end)
             row += height
+        first = end
 
 
 @helper
@@ -185,13 +192,12 @@ def add_gradient(
 ) -> None:
     """gradᵀ · pairs(x), added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
-    span, panel, stride = padded(m, count), 2 * count, pair_count(m, count)
+    panel, stride, own, rolled = 2 * count, pair_count(m, count), 0, 0
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
-    # Panels a span apart read the same parts of the rings, so taking them in turn keeps those in cache.
-    leap = span if span % panel == 0 else 2 * span
-    for first in range(0, leap, panel):
-        for column in range(first, stride, leap):
-            _pair_panel(pairs, rows, scratch, ring, span, column)
-            width, total = min(panel, stride - column), at(out, column)
-            product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
+    for column in range(0, stride, panel):
+        second = _next_pair(own, rolled, count)
+        _pair_panel(pairs, rows, scratch, ring, own, rolled, second[0], second[1])
+        width, total = min(panel, stride - column), at(out, column)
+        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
+        own, rolled = _next_pair(second[0], second[1], count)

@@ -1,7 +1,7 @@
 """Vector loops over rows. Each may write up to one vector past `width`."""
 
 from .formulas import FORMULAS, maximum
-from .vectors import Pointer, Value, Variable, cases, emitted, loop
+from .vectors import Pointer, Value, Variable, cases, emitted, loop, transposed
 
 
 @emitted
@@ -36,7 +36,7 @@ def copy(out: Pointer, source: Pointer, width: Value) -> None:
 @emitted
 def copy_exactly(out: Pointer, source: Pointer, width: Value) -> None:
     """Reads nothing past `width`, so `source` can be a caller's array. Pads with zeros."""
-    whole = width / out.count * out.count
+    whole = width // out.count * out.count
     for i in loop(0, whole, out.count):
         out[i] = source[i]
     for i in loop(whole, width, out.count):
@@ -73,7 +73,7 @@ def collapse(
     take_max: Value, rows: Value, width: Value, out: Pointer, out_stride: Value, a: Pointer, a_stride: Value
 ) -> None:
     """The sum or the maximum of each row."""
-    last = (width - 1) / a.count * a.count
+    last = (width - 1) // a.count * a.count
     mask = a.below(width - last)
     for key in cases(take_max, [0, 1]):
         combine, neutral = (maximum, float("-inf")) if key else (Value.__add__, 0.0)
@@ -100,12 +100,5 @@ def claim(out: Pointer, width: Value) -> None:
 @emitted
 def transpose_block(out: Pointer, out_stride: Value, source: Pointer, source_stride: Value) -> None:
     """A square, one vector wide."""
-    n = out.count
-    rows = [source[source_stride * i] for i in range(n)]
-    for bit in (1 << k for k in range(n.bit_length() - 1)):
-        for i in (i for i in range(n) if not i & bit):
-            low, high = rows[i], rows[i | bit]
-            rows[i] = low.shuffle(high, [n + j - bit if j & bit else j for j in range(n)])
-            rows[i | bit] = low.shuffle(high, [n + j if j & bit else j + bit for j in range(n)])
-    for i, row in enumerate(rows):
+    for i, row in enumerate(transposed([source[source_stride * i] for i in range(out.count)])):
         out[out_stride * i] = row

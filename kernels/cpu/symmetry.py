@@ -1,62 +1,88 @@
-"""Between a slice of V in the paper's form and the weights of its pairs, which quadratic.py defines."""
+"""xᵀVx sees only V's symmetric part, which halves the work. This file defines the pairs of x that remain.
+
+Cut x into blocks X[0], X[1], ... of one vector each, n numbers long. *Strip* b holds the vectors of pairs
+
+    X[a] * roll(X[b], -r)    for each a < b, for r = 0 .. n - 1;    then for a = b, for r = 0 .. n / 2
+
+so every x[i] x[j] occurs once, apart from the last vector's, which occur twice at half the weight.
+"""
 
 from typing import Any
 
 from numba.extending import register_jitable
 
 from ..program import padded
-from .compiling import helper
-from .memory import at, vector_length
-from .rows import copy_exactly, transpose_block
-from .vectors import Pointer, Value, emitted, loop
+from .vectors import Pointer, Value, cases, emitted, loop, transposed
+
+
+@register_jitable
+def strip_start(b: Any, count: int) -> Any:
+    """How many pairs come before strip b."""
+    return (b * (b - 1) // 2 * count + b * (count // 2 + 1)) * count
 
 
 @register_jitable
 def pair_count(m: int, count: int) -> int:
-    return (m // 2 + 1) * padded(m, count)
+    return strip_start(padded(m, count) // count, count)
 
 
-def scratch_size(m: int, count: int) -> int:
-    """For a panel's height of folded slices, and the work of folding one."""
-    span = padded(m, count)
-    return 2 * count * pair_count(m, count) + (span + 2) * span + 3 * count * (span + count)
+def _sheared(vectors: list[Value], sign: int) -> list[Value]:
+    """result[r][l] = vectors[(r + sign · l) mod n][l]: a square's rows become its diagonals, or back."""
+    n = len(vectors)
+    for bit in (1 << k for k in range(n.bit_length() - 1)):
+        picks = [n + j if j & bit else j for j in range(n)]
+        vectors = [vectors[r].shuffle(vectors[(r + sign * bit) % n], picks) for r in range(n)]
+    return vectors
+
+
+def _square(matrix: Pointer, m: Value, top: Value, left: Value, ragged: int) -> list[tuple[Pointer, Value | None]]:
+    """The rows of one block of a slice of V, each with the mask of what lies inside the slice."""
+    rows = [top * matrix.count + i for i in range(matrix.count)]
+    left *= matrix.count
+    return [(matrix + (row * m + left), matrix.below((row < m).choose(m - left, 0)) if ragged else None) for row in rows]
+
+
+def _halve_ends(diagonals: list[Value]) -> list[Value]:
+    """In a block plus its transpose, diagonals 0 and n / 2 are each their own mirror image."""
+    half = len(diagonals) - 1
+    return [vector if 0 < r < half else vector * 0.5 for r, vector in enumerate(diagonals)]
 
 
 @emitted
-def _add_mirror(out: Pointer, own: Pointer, mirror: Pointer, m: Value, s: Value, valid: Value) -> None:
-    """out[i] = own[i] + mirror[(i + s) mod m] for i below `valid`, and zeros to the end of the span."""
-    for i in loop(0, m, out.count):
-        turned = out.below(m - s - i).choose(mirror[i + s], mirror[i + s - m])
-        out[i] = out.below(valid - i).choose(own[i] + turned, 0)
-
-
-@helper
-def fold_symmetric(out: Any, matrix: Any, m: int, scratch: Any) -> None:
+def fold_symmetric(out: Pointer, matrix: Pointer, m: Value) -> None:
     """The weight of each pair, from one slice of V."""
-    count = vector_length(out)
-    span = padded(m, count)
-    # diagonals[s, i] = V[i, (i + s) mod m]: write rows out twice, and transpose them along a slope.
-    diagonals, rings, ring = scratch, at(scratch, (span + 2) * span), 2 * span + count
-    for top in range(0, m, count):
-        for i in range(min(count, m - top)):
-            copy_exactly(at(rings, i * ring), at(matrix, (top + i) * m), m)
-            copy_exactly(at(rings, i * ring + m), at(matrix, (top + i) * m), min(m, top + count))
-        for s in range(0, m, count):
-            transpose_block(at(diagonals, s * span + top), span, at(rings, top + s), ring + 1)
-    copy_exactly(out, diagonals, m)
-    for s in range(1, m // 2 + 1):
-        valid = m if 2 * s < m else s  # the last shift of an even m meets each pair twice
-        _add_mirror(at(out, s * span), at(diagonals, s * span), at(diagonals, (m - s) * span), m, s, valid)
+    n = out.count
+    for b in loop(0, (m + (n - 1)) // n):
+        strip = out + strip_start(b, n)
+        for ragged in cases(m < (b + 1) * n, [0, 1]):
+
+            def diagonals(a: Value, b: Value = b, ragged: int = ragged) -> list[Value]:
+                lower, upper = ([row.load(0, mask) for row, mask in _square(matrix, m, *at, ragged)] for at in [(b, a), (a, b)])
+                return _sheared([x + y for x, y in zip(lower, transposed(upper), strict=True)], 1)
+
+            for a in loop(0, b):
+                for r, vector in enumerate(diagonals(a)):
+                    strip[(a * n + r) * n] = vector
+            for r, vector in enumerate(_halve_ends(diagonals(b)[: n // 2 + 1])):
+                strip[(b * n + r) * n] = vector
 
 
-@helper
-def unfold_symmetric(matrix: Any, pairs: Any, m: int) -> None:
+@emitted
+def unfold_symmetric(matrix: Pointer, pairs: Pointer, m: Value) -> None:
     """The gradient of one slice of V, from that of the pairs' weights."""
-    span = padded(m, vector_length(pairs))
-    for s in range(m // 2 + 1):
-        row = at(pairs, s * span)
-        for i in range(m - s):
-            matrix[i * (m + 1) + s] = matrix[i * (m + 1) + s * m] = row[i]
-        if 2 * s < m:
-            for i in range(s):
-                matrix[i * (m + 1) + m - s] = matrix[i * (m + 1) + (m - s) * m] = row[m - s + i]
+    n = pairs.count
+    for b in loop(0, (m + (n - 1)) // n):
+        strip = pairs + strip_start(b, n)
+        for ragged in cases(m < (b + 1) * n, [0, 1]):
+            for a in loop(0, b):
+                lower = _sheared([strip[(a * n + r) * n] for r in range(n)], -1)
+                _store(_square(matrix, m, b, a, ragged), lower)
+                _store(_square(matrix, m, a, b, ragged), transposed(lower))
+            own = _halve_ends([strip[(b * n + r) * n] for r in range(n // 2 + 1)])
+            half = _sheared(own + [pairs.zero] * (n - len(own)), -1)
+            _store(_square(matrix, m, b, b, ragged), [x + y for x, y in zip(half, transposed(half), strict=True)])
+
+
+def _store(square: list[tuple[Pointer, Value | None]], vectors: list[Value]) -> None:
+    for (row, mask), vector in zip(square, vectors, strict=True):
+        row.store(0, mask, vector)

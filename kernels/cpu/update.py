@@ -29,7 +29,7 @@ def _update_row(
     moments: Value, width: Value, weight: Pointer, mean: Pointer, square: Pointer, gradient: Pointer, factors: Pointer
 ) -> None:
     rate, scale, l2, mean_keep, mean_take, square_keep, square_take, epsilon = map(factors.repeated, range(8))
-    whole = width / weight.count * weight.count
+    whole = width // weight.count * weight.count
     rest = weight.below(width - whole)
     for key in cases(moments, range(4)):
         for first, end, mask in (0, whole, None), (whole, width, rest):

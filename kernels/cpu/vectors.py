@@ -54,7 +54,8 @@ class Value:
     __add__ = __radd__ = _operator("add", "fadd")
     __mul__ = __rmul__ = _operator("mul", "fmul")
     __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", swapped=True)
-    __truediv__, __rtruediv__ = _operator("sdiv", "fdiv"), _operator("sdiv", "fdiv", swapped=True)
+    __truediv__, __rtruediv__ = _operator("", "fdiv"), _operator("", "fdiv", swapped=True)
+    __floordiv__ = _operator("sdiv", "")
     __lshift__, __or__ = _operator("shl", ""), _operator("or_", "")
 
     def __neg__(self) -> "Value":
@@ -104,6 +105,17 @@ class Value:
             total = combine(total, total.shuffle(total, [i ^ distance for i in range(self.count)]))
             distance //= 2
         return total
+
+
+def transposed(rows: Sequence[Value]) -> list[Value]:
+    """A square of vectors, by swapping ever larger blocks across its diagonal."""
+    n, rows = len(rows), list(rows)
+    for bit in (1 << k for k in range(n.bit_length() - 1)):
+        for i in (i for i in range(n) if not i & bit):
+            low, high = rows[i], rows[i | bit]
+            rows[i] = low.shuffle(high, [n + j - bit if j & bit else j for j in range(n)])
+            rows[i | bit] = low.shuffle(high, [n + j if j & bit else j + bit for j in range(n)])
+    return rows
 
 
 def _call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
