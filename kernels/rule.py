@@ -14,7 +14,6 @@ class Rule(NamedTuple):
 
     rate: float
     scale: float
-    l2: float
     mean_keep: float = 0.0
     mean_take: float = 1.0
     square_keep: float = 1.0
@@ -23,5 +22,5 @@ class Rule(NamedTuple):
 
 
 # A weight's `place` on its device; its gradient, with contiguous rows; which rows those are (int32), or None
-# for all; and a factor on the rate.
-Update: TypeAlias = tuple[Any, Any, Any, float]
+# for all; a factor on the rate; and its l2.
+Update: TypeAlias = tuple[Any, Any, Any, float, float]

@@ -6,6 +6,8 @@ The right-hand matrix is packed in *panels* two vectors wide: all of a panel's r
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .compiling import Linked, helper
 from .memory import at, vector_length
 from .vectors import REGISTERS, VECTOR_BYTES, Pointer, Value, Variable, cases, emitted, loop
@@ -23,7 +25,7 @@ def _tile(rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: 
     places = [(row, i * count) for row in range(rows) for i in range(vectors)]
     # A multiply-add takes several cycles, so a small tile keeps several sets of sums in flight.
     sets = [{place: Variable(zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
-    turn = max(2, len(sets))
+    turn = 4 if rows >= TILE_ROWS - 1 else max(2, len(sets))
     whole = depth // turn * turn
     for first, end, step in (0, whole, turn), (whole, depth, 1):
         for k in loop(first, end, step):
@@ -76,11 +78,8 @@ def _rows(first: Pointer, stride: Value) -> Rows:
 @helper
 def tile_height(rows: int) -> int:
     """The height of the next tile, when `rows` remain. 7 rows run faster as 4 + 3 than as 6 + 1."""
-    if rows <= TILE_ROWS:
-        return rows
-    if rows >= 3 * TILE_ROWS:
-        return TILE_ROWS
-    return (rows + 2) // 3 if rows > 2 * TILE_ROWS else (rows + 1) // 2
+    tiles = np.uint32(rows + TILE_ROWS - 1) // np.uint32(TILE_ROWS)
+    return np.int64(np.uint32(rows + tiles - 1) // np.uint32(tiles))
 
 
 def _product(

@@ -13,7 +13,7 @@ from .rows import clear, copy
 from .symmetry import pair_count, strip_start
 from .vectors import Pointer, Value, Variable, emitted, loop
 
-ROWS_AT_ONCE = 96
+ROWS_AT_ONCE = 80
 _PAIRS_AT_ONCE = 1024
 
 

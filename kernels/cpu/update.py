@@ -19,8 +19,9 @@ from .vectors import Pointer, Value, cases, emitted, loop
 _NUMBERS_PER_LANE = 16_384
 _PREFETCH_ROWS = 6
 _HEAD = integers("count lanes")  # the Rule's factors follow, then one entry for each weight
-_ENTRY = np.dtype([*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8")], align=True)
+_ENTRY = np.dtype([*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8"), ("l2", "f8")], align=True)
 _FACTORS = len(Rule._fields)
+_SLOTS = _FACTORS + 1  # and l2
 _head_at, _entry_at = record_reader(_HEAD), record_reader(_ENTRY)
 
 
@@ -28,7 +29,7 @@ _head_at, _entry_at = record_reader(_HEAD), record_reader(_ENTRY)
 def _update_row(
     moments: Value, width: Value, weight: Pointer, mean: Pointer, square: Pointer, gradient: Pointer, factors: Pointer
 ) -> None:
-    rate, scale, l2, mean_keep, mean_take, square_keep, square_take, epsilon = map(factors.repeated, range(8))
+    rate, scale, mean_keep, mean_take, square_keep, square_take, epsilon, l2 = map(factors.repeated, range(8))
     whole = width // weight.count * weight.count
     rest = weight.below(width - whole)
     for key in cases(moments, range(4)):
@@ -52,12 +53,13 @@ def _kernel(dtype: np.dtype) -> Any:
 
     def update(address: int, phase: int, lane: int) -> None:
         head, rule = _head_at(address, 0), pointer(address + rule_start, 0.0)
-        factors = pointer(stack_integers(_FACTORS), zero)
+        factors = pointer(stack_integers(_SLOTS), zero)
         for i in range(_FACTORS):
             factors[i] = rule[i]
         for e in range(head.count):
             entry = _entry_at(address + entries, e)
-            width, chosen, factors[0] = entry.columns, pointer(entry.chosen, np.int32(0)), rule[0] * entry.rate
+            width, chosen = entry.columns, pointer(entry.chosen, np.int32(0))
+            factors[0], factors[_FACTORS] = rule[0] * entry.rate, entry.l2
             weight, mean, square = pointer(entry.weight, zero), pointer(entry.mean, zero), pointer(entry.square, zero)
             gradient, moments = pointer(entry.gradient, zero), (entry.mean != 0) + 2 * (entry.square != 0)
             first, end = share(entry.rows, 2 * vector_length(weight), lane, head.lanes)
@@ -74,7 +76,7 @@ def _kernel(dtype: np.dtype) -> Any:
 
 @cache
 def _packer(count: int) -> struct.Struct:
-    return struct.Struct(f"2q{_FACTORS}d" + "8qd" * count)
+    return struct.Struct(f"2q{_FACTORS}d" + "8q2d" * count)
 
 
 def place(weight: np.ndarray, mean: np.ndarray | None, square: np.ndarray | None) -> tuple[int, ...]:
@@ -87,14 +89,14 @@ def update(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> None:
     """Apply updates of one dtype, whose shapes have been checked."""
     entries: list[float] = []
     numbers, itemsize = 0, dtype.itemsize
-    for (weight, mean, square, columns), gradient, rows, rate in updates:
+    for (weight, mean, square, columns), gradient, rows, rate, l2 in updates:
         size = gradient.size
         numbers += size
         if gradient.ndim < 2 and rows is None:
-            entries += weight, mean, square, size, address_of(gradient), 0, 1, 0, rate
+            entries += weight, mean, square, size, address_of(gradient), 0, 1, 0, rate, l2
         else:
             stride, chosen = gradient.strides[0] // itemsize, 0 if rows is None else address_of(rows)
-            entries += weight, mean, square, columns, address_of(gradient), stride, len(gradient), chosen, rate
+            entries += weight, mean, square, columns, address_of(gradient), stride, len(gradient), chosen, rate, l2
     lanes = max(1, min(get_threads(), numbers // _NUMBERS_PER_LANE))
     job = bytearray(_packer(len(updates)).pack(len(updates), lanes, *rule, *entries))
     launch(_kernel(dtype).address, job, 0, 1, lanes)

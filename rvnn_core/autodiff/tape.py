@@ -8,7 +8,7 @@ import numpy as np
 
 from .arrays import Array
 from .sparse import RowGradient
-from .tensor import Tensor
+from .tensor import Tensor, storage
 
 # A bare array is one that the op made for this purpose, so it is handed on without a copy.
 Gradient: TypeAlias = Tensor | RowGradient | Array
@@ -75,9 +75,9 @@ class Tape:
         """The gradient of a scalar `output`, or of `(seed * output).sum()`, for each tensor it depends on."""
         if seed is None and output.size != 1:
             raise ValueError(f"the output has shape {output.shape}; sum it to one number, or pass a seed")
-        if not any(entry.output is output for entry in reversed(self.entries)):
+        if output not in {entry.output for entry in self.entries}:
             raise ValueError("this tape did not see the output computed from a Parameter; compute it in the with block")
-        error = np.empty_like(output.data)
+        error = np.empty_like(storage(output))
         error[...] = 1 if seed is None else seed
         outer = _active.set(_NO_TAPE)  # the derivatives' own ops are not to be remembered
         try:

@@ -64,7 +64,7 @@ class Encoder(Module):
                 raise InputError(f"learning_rates names {name!r}, but the weights are {', '.join(named)}")
             if not (isinstance(rate, Real) and 0 <= rate < math.inf):
                 raise InputError(f"the learning rate of {name} must be a finite number, not negative, not {rate!r}")
-        groups: dict[tuple[str, float, float], list[Parameter]] = {}
+        groups: dict[str, Optimizer] = {}
         for name, weight in named.items():
             kind, rate, l2 = recipe.optimizer, recipe.learning_rate, recipe.l2
             if weight is self.embedding:
@@ -73,10 +73,10 @@ class Encoder(Module):
                 rate, weight.rate_scale = rates[name], 1.0
             weight.requires_grad &= rate != 0
             if weight.requires_grad:
-                groups.setdefault((kind, rate, l2), []).append(weight)
+                groups.setdefault(kind, OPTIMIZERS[kind]([])).add([weight], rate, l2)
         if not groups:
             raise InputError("every weight is frozen or has a learning rate of 0, so there is nothing to train")
-        return [OPTIMIZERS[kind](weights, rate, l2) for (kind, rate, l2), weights in groups.items()]
+        return list(groups.values())
 
     def infer(self, forest: Forest, head: Head, at: str) -> np.ndarray:
         """The head's results for a forest of any size but zero."""

@@ -64,7 +64,7 @@ class Loop:
         batches = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
         with np.errstate(all="ignore"):  # divergence is reported once, below
             for group, batch in batches:
-                total += self._step(task, batch, len(group))
+                total += float(self._step(task, batch, len(group)))
                 self.steps += 1
                 if self.steps % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total):
                     break
@@ -86,7 +86,7 @@ class Loop:
         scale = 1.0 if self.clip is None else clip_factor(gradients.values(), self.clip)
         for optimizer in self.optimizers:
             optimizer.step(gradients, scale)
-        return storage(losses).sum(dtype=np.float64)
+        return np.add.reduce(storage(losses), None)
 
     def _restore(self) -> None:
         for parameter, array in zip(self.parameters, self.saved, strict=True):

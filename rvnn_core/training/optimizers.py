@@ -1,6 +1,7 @@
 """SGD, AdaGrad and Adam. A table with a RowGradient is updated, and decayed, in those rows only."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -33,14 +34,24 @@ class Optimizer:
     def __init__(
         self, parameters: Iterable[Parameter], learning_rate: float, l2: float = 0.0, clip: float | None = None
     ) -> None:
-        self.parameters = list(dict.fromkeys(parameters))
-        if not all(isinstance(parameter, Parameter) for parameter in self.parameters):
-            raise TypeError("an optimiser takes Parameters, such as those of cell.parameters()")
-        if not (0 <= learning_rate < math.inf and 0 <= l2 < math.inf and (clip is None or clip > 0)):
-            raise ValueError("learning_rate and l2 must be finite and not negative, and clip must be positive")
-        self.learning_rate, self.l2, self.clip = learning_rate, l2, clip
+        if not (clip is None or clip > 0):
+            raise ValueError(f"clip must be positive, not {clip}")
+        self.learning_rate, self.l2, self.clip = _within("learning_rate", learning_rate), _within("l2", l2), clip
+        self.overrides: dict[Parameter, tuple[float | None, float | None]] = {}
+        self.add(parameters)
         self.steps = 0
         self.slots: dict[Parameter, Slot] = {}
+
+    def add(self, parameters: Iterable[Parameter], learning_rate: float | None = None, l2: float | None = None) -> None:
+        """Train these weights too, with a learning rate or l2 of their own if given."""
+        for parameter in parameters:
+            if not isinstance(parameter, Parameter):
+                raise TypeError("an optimiser takes Parameters, such as those of cell.parameters()")
+            self.overrides[parameter] = (learning_rate and _within("learning_rate", learning_rate), l2 and _within("l2", l2))
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return list(self.overrides)
 
     def rule(self, scale: float) -> Rule:
         """The factors of step number `steps`."""
@@ -49,8 +60,8 @@ class Optimizer:
     def step(self, gradients: Gradients, scale: float = 1.0) -> None:
         """Move each parameter that has a gradient, after multiplying the gradients by `scale`."""
         self.steps += 1
-        by_dtype: dict[np.dtype, list[Update]] = {}
-        for parameter in self.parameters:
+        by_dtype: dict[np.dtype, list[Update]] = defaultdict(list)
+        for parameter, (rate, l2) in self.overrides.items():
             if (gradient := gradients.get(parameter)) is None:
                 continue
             weight, slot = parameter.overwriting(), self.slots.get(parameter)
@@ -63,7 +74,8 @@ class Optimizer:
                 raise ValueError(f"a {dtype} weight of shape {weight.shape} got a {gradient.dtype} gradient of {shape}")
             if gradient.strides[1:] != weight.strides[1:] or (gradient.ndim == 1 and not gradient.flags.c_contiguous):
                 gradient = np.ascontiguousarray(gradient)
-            by_dtype.setdefault(dtype, []).append((slot.place, gradient, rows, parameter.rate_scale))
+            rate, l2 = self.learning_rate if rate is None else rate, self.l2 if l2 is None else l2
+            by_dtype[dtype].append((slot.place, gradient, rows, rate * parameter.rate_scale, l2))
         if self.clip is not None:
             scale *= clip_factor([one[1] for updates in by_dtype.values() for one in updates], self.clip / scale)
         for dtype, updates in by_dtype.items():
@@ -97,7 +109,7 @@ def _squared_norm(array: Array) -> float:
     return float(np.einsum(array, axes, array, axes, []))  # not BLAS, whose threads would spin against the kernels'
 
 
-def _within(name: str, value: float, low: float, high: float) -> float:
+def _within(name: str, value: float, low: float = 0, high: float = math.inf) -> float:
     if not low <= value < high:
         raise ValueError(f"{name} must be at least {low} and below {high}, not {value}")
     return value
@@ -116,7 +128,7 @@ class SGD(Optimizer):
         self.momentum, self.keeps_mean = _within("momentum", momentum, 0, 1), momentum != 0
 
     def rule(self, scale: float) -> Rule:
-        return Rule(self.learning_rate, scale, self.l2, mean_keep=self.momentum)
+        return Rule(1, scale, mean_keep=self.momentum)
 
 
 class AdaGrad(Optimizer):
@@ -133,10 +145,10 @@ class AdaGrad(Optimizer):
         epsilon: float = 1e-3,
     ) -> None:
         super().__init__(parameters, learning_rate, l2, clip)
-        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON, math.inf)
+        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON)
 
     def rule(self, scale: float) -> Rule:
-        return Rule(self.learning_rate, scale, self.l2, epsilon=self.epsilon)
+        return Rule(1, scale, epsilon=self.epsilon)
 
 
 class Adam(Optimizer):
@@ -155,13 +167,13 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(parameters, learning_rate, l2, clip)
         self.betas = [_within("each of betas", beta, 0, 1) for beta in betas]
-        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON, math.inf)
+        self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON)
 
     def rule(self, scale: float) -> Rule:
         first, second = self.betas
         unbias = math.sqrt(1 - second**self.steps)
-        rate = self.learning_rate * unbias / (1 - first**self.steps)
-        return Rule(rate, scale, self.l2, first, 1 - first, second, 1 - second, self.epsilon * unbias)
+        rate = unbias / (1 - first**self.steps)
+        return Rule(rate, scale, first, 1 - first, second, 1 - second, self.epsilon * unbias)
 
 
 OPTIMIZERS: dict[str, type[SGD | AdaGrad | Adam]] = {"sgd": SGD, "adagrad": AdaGrad, "adam": Adam}
