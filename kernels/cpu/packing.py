@@ -10,10 +10,10 @@ from .compiling import compile_kernel, helper
 from .job import job_at, place_at, share, weight_at
 from .memory import at, pointer, vector_length
 from .symmetry import fold_symmetric, pair_count
-from .rows import claim, copy_exactly, transpose_block
+from .rows import clear, store, copy_exactly, transpose_block
 
 
-_AHEAD = 2
+_LEAST_STREAMED = 16_384
 
 
 @helper
@@ -21,28 +21,26 @@ def _pack_matrix(weight: Any, place: Any, packed: Any, scratch: Any, lane: int, 
     count = vector_length(packed)
     panel, m = 2 * count, weight.columns
     columns = pair_count(m, count) if weight.form == Form.QUADRATIC else m
-    source = pointer(place.source, packed)
-    plain, plain_stride = at(packed, place.transposed_panels), padded(weight.rows, panel) * panel
-    turned, turned_stride = at(packed, place.panels), padded(columns, panel) * panel
+    source, square, turned = pointer(place.source, packed), scratch, at(scratch, panel * panel)
+    # Taking lines back from the other cores' caches can cost more than writing past them.
+    past_caches = lanes > 1 and weight.rows * columns >= _LEAST_STREAMED
     first, end = share(weight.rows, panel, lane, lanes)
     for top in range(first, end, panel):
-        height, band, stride = min(panel, end - top), at(source, top * m), m
+        height, band = min(panel, end - top), at(source, top * m)
         if weight.form == Form.QUADRATIC:
-            band, stride = scratch, columns
+            band = at(turned, panel * panel)
             for k in range(height):
-                fold_symmetric(at(band, k * stride), at(source, (top + k) * m * m), m)
-        # One square at a time: it is copied to its plain place, and turned from there while it is in cache.
+                fold_symmetric(at(band, k * columns), at(source, (top + k) * m * m), m)
+        clear(square, panel * panel)
         for left in range(0, columns, panel):
-            square = at(plain, left // panel * plain_stride + top * panel)
-            out = at(turned, top // panel * turned_stride + left * panel)
-            if left + _AHEAD * panel < columns:
-                claim(at(square, _AHEAD * plain_stride), panel * panel)
-                claim(at(out, _AHEAD * panel * panel), panel * panel)
             for k in range(height):
-                copy_exactly(at(square, k * panel), at(band, k * stride + left), min(panel, columns - left))
+                copy_exactly(at(square, k * panel), at(band, k * columns + left), min(panel, columns - left))
             for i in range(0, panel, count):
                 for j in range(0, panel, count):
-                    transpose_block(at(out, j * panel + i), panel, at(square, i * panel + j), panel)
+                    transpose_block(at(turned, j * panel + i), panel, at(square, i * panel + j), panel)
+            plain = place.transposed_panels + left * padded(weight.rows, panel) + top * panel
+            store(past_caches, at(packed, plain), square, panel * panel)
+            store(past_caches, at(packed, place.panels + top * padded(columns, panel) + left * panel), turned, panel * panel)
 
 
 @cache

@@ -9,17 +9,17 @@ from ..program import padded
 from .compiling import helper
 from .memory import at, vector_length
 from .product import TILE_ROWS, product, tile_height
-from .rows import clear, copy
+from .rows import claim, clear, copy
 from .symmetry import pair_count, strip_start
 from .vectors import Pointer, Value, Variable, emitted, loop
 
-ROWS_AT_ONCE = 80
+ROWS_AT_ONCE = 120
 _PAIRS_AT_ONCE = 1024
 
 
 def scratch_size(m: int, count: int) -> int:
     """Room for the rings and some pairs of each row, or for a panel's height of whole rows of pairs."""
-    return ROWS_AT_ONCE * (2 * padded(m, count) + 4 * count) + max(TILE_ROWS, 2 * count) * pair_count(m, count)
+    return ROWS_AT_ONCE * (2 * padded(m, count) + 4 * count) + max(TILE_ROWS, 2 * count) * (pair_count(m, count) + 4 * count)
 
 
 @helper
@@ -196,6 +196,8 @@ def add_gradient(
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
     for column in range(0, stride, panel):
+        for k in range(0 if adds else d):  # another core may have read these last
+            claim(at(out, k * stride + column + 2 * panel), panel)
         second = _next_pair(own, rolled, count)
         _pair_panel(pairs, rows, scratch, ring, own, rolled, second[0], second[1])
         width, total = min(panel, stride - column), at(out, column)

@@ -102,3 +102,11 @@ def transpose_block(out: Pointer, out_stride: Value, source: Pointer, source_str
     """A square, one vector wide."""
     for i, row in enumerate(transposed([source[source_stride * i] for i in range(out.count)])):
         out[out_stride * i] = row
+
+
+@emitted
+def store(past_caches: Value, out: Pointer, source: Pointer, width: Value) -> None:
+    """Copy to an aligned place."""
+    for streaming in cases(past_caches, [0, 1]):
+        for i in loop(0, width, out.count):
+            (out.stream if streaming else out.__setitem__)(i, source[i])

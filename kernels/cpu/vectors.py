@@ -177,6 +177,11 @@ class Pointer:
         name = f"llvm.masked.store.{_suffix(self.vector)}.p0"
         _call(name, ir.VoidType(), vector.ir, self._vector_at(offset), I32(self.itemsize), mask.ir)
 
+    def stream(self, offset: Value | int, vector: Value) -> None:
+        """An aligned store that goes past the caches."""
+        store = builder().store(vector.ir, self._vector_at(offset), align=VECTOR_BYTES)
+        store.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
+
     def prefetch(self, offset: Value | int, write: bool = False) -> None:
         address = builder().bitcast((self + offset).ir, cgutils.voidptr_t)
         _call("llvm.prefetch.p0", ir.VoidType(), address, I32(int(write)), I32(3), I32(1))
