@@ -153,7 +153,9 @@ class Schedule:
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
-        self.refused, self.length, self.lanes, self.rows, self.head_rows, self.reads, self.widest, self.touched = array[:8].tolist()
+        self.refused, self.length, self.lanes, self.rows, self.head_rows, self.reads, self.widest, self.touched = array[
+            :8
+        ].tolist()
 
     def section(self, name: str) -> np.ndarray:
         """The section of that name, and all that follows it."""

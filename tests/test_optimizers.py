@@ -54,24 +54,25 @@ def test_steps_follow_the_formulas(kind, options, formula, l2, clip, scale, dtyp
             direction, m, v = formula(factor * g.astype(np.float64) + l2 * old, m, v, t)
             state[r] = np.stack([old - 0.05 * w.rate_scale * direction, m, v], -1)
             assert_close(w, state[..., 0], name=f"{w.shape} at step {t}")
-            np.testing.assert_array_equal(gradients[w] if r is ... else gradients[w].values, g)
+            np.testing.assert_array_equal(np.asarray(gradients[w])[r], g)
     assert idle.item() == 1
 
 
 @pytest.mark.parametrize(
     "gradient",
     [
-        normal(2, 3),
-        normal(3, 2, dtype=np.float32),
-        rv.RowGradient(np.array([3]), normal(1, 2), (3, 2)),
-        rv.RowGradient(np.array([-1]), normal(1, 2), (3, 2)),
-        rv.RowGradient(np.array([0, 1]), normal(1, 2), (3, 2)),
+        lambda: normal(2, 3),
+        lambda: normal(3, 2, dtype=np.float32),
+        lambda: rv.RowGradient(np.array([3]), normal(1, 2), (3, 2)),
+        lambda: rv.RowGradient(np.array([-1]), normal(1, 2), (3, 2)),
+        lambda: rv.RowGradient(np.array([3]), normal(1, 2), (4, 2)),
+        lambda: rv.RowGradient(np.array([0, 1]), normal(1, 2), (3, 2)),
     ],
 )
 def test_a_bad_gradient_changes_nothing(gradient):
     weight = rv.Parameter(normal(3, 2), np.float64)
     with pytest.raises(ValueError, match=r"[gG]radient"):
-        rv.Adam([weight]).step({weight: gradient})
+        rv.Adam([weight]).step({weight: gradient()})
     np.testing.assert_array_equal(weight, normal(3, 2))
 
 

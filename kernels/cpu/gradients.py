@@ -49,7 +49,9 @@ def _add_outer(
 
 @helper
 def _partial_stride(weight: Any, count: int) -> int:
-    return pair_count(weight.columns, count) if weight.form == Form.QUADRATIC else padded(weight.columns, count)
+    if weight.form == Form.QUADRATIC:
+        return padded(pair_count(weight.columns, count), 2 * count)
+    return padded(weight.columns, count)
 
 
 @helper
@@ -79,21 +81,44 @@ def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
 
 
 @helper
+def _sum_parts(out: Any, parts: Any, width: int, job: Any) -> None:
+    copy(out, parts, width)
+    for other in range(1, job.lanes):
+        add_into(out, at(parts, other * job.partial_size), width)
+
+
+@helper
+def _sum_pairs(out: Any, parts: Any, d: int, m: int, top: int, height: int, job: Any, scratch: Any) -> None:
+    """Slices top:top + height of a QUADRATIC weight's gradient, whose parts are in panels."""
+    panel, pairs = 2 * vector_length(out), pair_count(m, vector_length(out))
+    square, band, stride = scratch, at(scratch, panel * panel), padded(pairs, panel)
+    for left in range(0, pairs, panel):
+        first = at(parts, left * d + top * panel)
+        _sum_parts(square, first, height * panel, job)
+        for k in range(height):
+            copy(at(band, k * stride + left), at(square, k * panel), panel)
+    for k in range(height):
+        unfold_symmetric(at(out, (top + k) * m * m), at(band, k * stride), m)
+
+
+@helper
 def sum_lanes(job: Any, lane: int, scratch: Any) -> None:
     """Total the gradient of each weight, in the paper's form, and of each input row."""
     count = vector_length(scratch)
     for w in range(job.weight_count):
         weight, place = weight_at(job.weights, w), place_at(job.places, w)
         m, stride = weight.columns, _partial_stride(weight, count)
-        out, parts = at(pointer(job.gradients, scratch), place.gradient), at(pointer(job.partials, scratch), place.partial)
+        out, parts = (
+            at(pointer(job.gradients, scratch), place.gradient),
+            at(pointer(job.partials, scratch), place.partial),
+        )
         first, end = share(weight.rows if weight.terms < weight.end else 0, 2 * count, lane, job.lanes)
-        for k in range(first, end):
-            total = scratch if weight.form == Form.QUADRATIC else at(out, k * stride)
-            copy(total, at(parts, k * stride), stride)
-            for other in range(1, job.lanes):
-                add_into(total, at(parts, other * job.partial_size + k * stride), stride)
+        for top in range(first, end, 2 * count):
+            height = min(2 * count, end - top)
             if weight.form == Form.QUADRATIC:
-                unfold_symmetric(at(out, k * m * m), total, m)
+                _sum_pairs(out, parts, weight.rows, m, top, height, job, scratch)
+            else:
+                _sum_parts(at(out, top * stride), at(parts, top * stride), height * stride, job)
     if job.input_stride:
         plan, stride = schedule_at(job.schedule, 0), job.input_stride
         out, errors = pointer(job.row_gradients, scratch), pointer(job.input_errors, scratch)

@@ -48,7 +48,9 @@ def _read(job: Any, step: Any, first: int, rows: int, out: Any) -> None:
         address, table_stride = job.inputs, job.input_width
         if opcode != Opcode.READ_INPUT:
             targets = opcode == Opcode.READ_TARGET
-            address, table_stride = (job.targets, job.target_width) if targets else (job.output_errors, job.output_width)
+            address, table_stride = (
+                (job.targets, job.target_width) if targets else (job.output_errors, job.output_width)
+            )
         table, chosen = at(pointer(address, out), step.depth), at(section(job, plan.input), first)
         for r in range(rows):
             if opcode == Opcode.READ_INPUT and first + r + _PREFETCH_ROWS < plan.rows:

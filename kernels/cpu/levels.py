@@ -183,7 +183,16 @@ def _schedule(
     head_rows = trees if roots_only else nodes
     all_rows, reads = rows + head_rows, nodes - trees + head_rows
     most_tasks = min(rows, spare) + (routines + 1) * lanes + 1
-    forward = routines + 2, routines + 2, all_rows, all_rows, all_rows + 1, reads + 1, _STAGES * lanes + 1, 3 * most_tasks
+    forward = (
+        routines + 2,
+        routines + 2,
+        all_rows,
+        all_rows,
+        all_rows + 1,
+        reads + 1,
+        _STAGES * lanes + 1,
+        3 * most_tasks,
+    )
     start = _HEADER
     for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
         base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)

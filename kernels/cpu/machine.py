@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from operator import is_not
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ def _setter(first: str, last: str) -> Callable[..., None]:
 _set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "kept")
 _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
+_PACKED_PER_LANE = 16_384
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
 
@@ -87,7 +89,7 @@ class Machine:
             self.gradient_views.append((shape, self.gradient_size * itemsize, strides) if terms < end else None)
             if terms < end:
                 self.gradient_size += padded(rows * stride, self.line)
-                self.partial_size += padded(rows * padded(depth, count), self.line)
+                self.partial_size += padded(rows * padded(depth, 2 * count), self.line)
         self.packed = aligned_zeros(packed, self.program.dtype)
         self.spare_scratch = padded(spare, self.line)
         self.sources: Sequence[np.ndarray] = ()
@@ -100,7 +102,7 @@ class Machine:
         if len(weights) != len(self.sources) or any(map(is_not, weights, self.sources)):
             self.sources = [np.asarray(weight, order="C") for weight in weights]
             self.places["source"] = [weight.ctypes.data for weight in self.sources]
-        lanes = self.lanes(16)  # packing costs about as much as that many nodes
+        lanes = max(1, min(get_threads(), self.work // _PACKED_PER_LANE))
         space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
         job = bytearray(self.job)
         _set_scratch(job, 0, lanes, space.address, self.spare_scratch)
@@ -141,7 +143,7 @@ class Machine:
         input_errors = messages + schedule.reads * program.state_stride * size
         space = Workspace(input_errors + schedule.rows * program.input_stride * size)
         total = self.gradient_size + schedule.touched * program.input_stride
-        block = np.empty(total + self.line, program.dtype)
+        block = np.empty(total + 2 * self.line + program.input_width, program.dtype)
         address = address_of(block)
         start = -address % CACHE_LINE
         address += start

@@ -58,7 +58,9 @@ def pointer(typing_context: Any, address: Any, like: Any) -> Any:
     """`address` as a pointer to the type of `like`, which is a number or another pointer."""
     kind = like if isinstance(like, types.CPointer) else types.CPointer(like)
     if isinstance(address, types.CPointer):
-        return kind(address, like), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(kind))
+        return kind(address, like), lambda context, builder, _, given: builder.bitcast(
+            given[0], context.get_value_type(kind)
+        )
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(kind))

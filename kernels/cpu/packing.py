@@ -9,9 +9,8 @@ from ..program import Form, padded
 from .compiling import compile_kernel, helper
 from .job import job_at, place_at, share, weight_at
 from .memory import at, pointer, vector_length
+from .rows import clear, copy_exactly, store, transpose_block
 from .symmetry import fold_symmetric, pair_count
-from .rows import clear, store, copy_exactly, transpose_block
-
 
 _LEAST_STREAMED = 16_384
 
@@ -40,7 +39,12 @@ def _pack_matrix(weight: Any, place: Any, packed: Any, scratch: Any, lane: int, 
                     transpose_block(at(turned, j * panel + i), panel, at(square, i * panel + j), panel)
             plain = place.transposed_panels + left * padded(weight.rows, panel) + top * panel
             store(past_caches, at(packed, plain), square, panel * panel)
-            store(past_caches, at(packed, place.panels + top * padded(columns, panel) + left * panel), turned, panel * panel)
+            store(
+                past_caches,
+                at(packed, place.panels + top * padded(columns, panel) + left * panel),
+                turned,
+                panel * panel,
+            )
 
 
 @cache

@@ -19,7 +19,9 @@ _MAX_DEPTH = 1024
 _PANEL_ROWS_IN_CACHE = 128 * 1024 // (2 * VECTOR_BYTES)
 
 
-def _tile(rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: Rows, adds: Value, start: Rows, out: Rows) -> None:
+def _tile(
+    rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: Rows, adds: Value, start: Rows, out: Rows
+) -> None:
     """out = a · panel, plus `start` if `adds`, with every sum in a register."""
     zero, count = out(0).zero, out(0).count
     places = [(row, i * count) for row in range(rows) for i in range(vectors)]
@@ -76,7 +78,7 @@ def _rows(first: Pointer, stride: Value) -> Rows:
 
 
 @helper
-def tile_height(rows: int) -> int:
+def tile_height(rows: int) -> Any:
     """The height of the next tile, when `rows` remain. 7 rows run faster as 4 + 3 than as 6 + 1."""
     tiles = np.uint32(rows + TILE_ROWS - 1) // np.uint32(TILE_ROWS)
     return np.int64(np.uint32(rows + tiles - 1) // np.uint32(tiles))

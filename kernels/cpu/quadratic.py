@@ -9,7 +9,7 @@ from ..program import padded
 from .compiling import helper
 from .memory import at, vector_length
 from .product import TILE_ROWS, product, tile_height
-from .rows import claim, clear, copy
+from .rows import clear, copy
 from .symmetry import pair_count, strip_start
 from .vectors import Pointer, Value, Variable, emitted, loop
 
@@ -19,7 +19,9 @@ _PAIRS_AT_ONCE = 1024
 
 def scratch_size(m: int, count: int) -> int:
     """Room for the rings and some pairs of each row, or for a panel's height of whole rows of pairs."""
-    return ROWS_AT_ONCE * (2 * padded(m, count) + 4 * count) + max(TILE_ROWS, 2 * count) * (pair_count(m, count) + 4 * count)
+    return ROWS_AT_ONCE * (2 * padded(m, count) + 4 * count) + max(TILE_ROWS, 2 * count) * (
+        pair_count(m, count) + 6 * count
+    )
 
 
 @helper
@@ -49,7 +51,9 @@ def _make_rings(rings: Any, rows: int, x: Any, x_stride: int, m: int) -> int:
 
 
 @emitted
-def _pairs(out: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows: Value, first: Value, end: Value) -> None:
+def _pairs(
+    out: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows: Value, first: Value, end: Value
+) -> None:
     """Strips first:end for each row."""
     n = out.count
     for b in loop(first, end):
@@ -66,7 +70,15 @@ def _pairs(out: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows
 
 @emitted
 def _pull_back(
-    out: Pointer, out_stride: Value, errors: Pointer, stride: Value, rings: Pointer, ring_stride: Value, rows: Value, first: Value, end: Value
+    out: Pointer,
+    out_stride: Value,
+    errors: Pointer,
+    stride: Value,
+    rings: Pointer,
+    ring_stride: Value,
+    rows: Value,
+    first: Value,
+    end: Value,
 ) -> None:
     """Add to `out` the errors of x, from those of its pairs in strips first:end."""
     n = out.count
@@ -92,7 +104,9 @@ def _pull_back(
 
 
 @emitted
-def _pair_panel(out: Pointer, rows: Value, rings: Pointer, stride: Value, p: Value, q: Value, s: Value, t: Value) -> None:
+def _pair_panel(
+    out: Pointer, rows: Value, rings: Pointer, stride: Value, p: Value, q: Value, s: Value, t: Value
+) -> None:
     """For each row, the two vectors ring[p] * ring[q] and ring[s] * ring[t]."""
     for row in loop(0, rows):
         ring = rings + row * stride
@@ -129,12 +143,17 @@ def apply(
     pairs, stride = at(scratch, rows * ring), padded(pair_count(m, count), panel) * panel
     while first < blocks:
         end, row = _chunk_end(first, blocks, count), 0
-        depth, weights = strip_start(end, count) - strip_start(first, count), at(panels, strip_start(first, count) * panel)
+        depth, weights = (
+            strip_start(end, count) - strip_start(first, count),
+            at(panels, strip_start(first, count) * panel),
+        )
         while row < rows:
             height = tile_height(rows - row)
             _pairs(pairs, depth, at(scratch, row * ring), ring, height, first, end)
             before, after = at(start, row * start_stride), at(out, row * out_stride)
-            product(height, d, depth, pairs, depth, 1, weights, stride, panel, adds, before, start_stride, after, out_stride)
+            product(
+                height, d, depth, pairs, depth, 1, weights, stride, panel, adds, before, start_stride, after, out_stride
+            )
             row += height
         first, adds, start, start_stride = end, True, out, out_stride
 
@@ -168,11 +187,16 @@ def slope(
             clear(at(out, row * out_stride), m)
     while first < blocks:
         end, row = _chunk_end(first, blocks, count), 0
-        width, weights = strip_start(end, count) - strip_start(first, count), at(panels, strip_start(first, count) // panel * stride)
+        width, weights = (
+            strip_start(end, count) - strip_start(first, count),
+            at(panels, strip_start(first, count) // panel * stride),
+        )
         while row < rows:
             height, delta = tile_height(rows - row), at(grad, row * grad_stride)
             product(height, width, d, delta, grad_stride, 1, weights, stride, panel, False, errors, 0, errors, width)
-            _pull_back(at(out, row * out_stride), out_stride, errors, width, at(scratch, row * ring), ring, height, first, end)
+            _pull_back(
+                at(out, row * out_stride), out_stride, errors, width, at(scratch, row * ring), ring, height, first, end
+            )
             row += height
         first = end
 
@@ -190,16 +214,14 @@ def add_gradient(
     out: Any,
     scratch: Any,
 ) -> None:
-    """gradᵀ · pairs(x), added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
+    """gradᵀ · pairs(x), in panels, added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
     panel, stride, own, rolled = 2 * count, pair_count(m, count), 0, 0
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
     for column in range(0, stride, panel):
-        for k in range(0 if adds else d):  # another core may have read these last
-            claim(at(out, k * stride + column + 2 * panel), panel)
         second = _next_pair(own, rolled, count)
         _pair_panel(pairs, rows, scratch, ring, own, rolled, second[0], second[1])
-        width, total = min(panel, stride - column), at(out, column)
-        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, stride, total, stride)
+        width, total = min(panel, stride - column), at(out, column * d)
+        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, panel, total, panel)
         own, rolled = _next_pair(second[0], second[1], count)

@@ -8,7 +8,7 @@ import numpy as np
 from ..program import Stage
 from .compiling import compile_kernel, helper
 from .frame import FRAME_SIZE, set_frame
-from .gradients import sum_own_rows, sum_lanes
+from .gradients import sum_lanes, sum_own_rows
 from .interpreter import run_block
 from .job import BLOCK_ROWS, job_at, routine_at, schedule_at, section
 from .memory import at, pointer, stack_integers

@@ -106,7 +106,12 @@ def transpose_block(out: Pointer, out_stride: Value, source: Pointer, source_str
 
 @emitted
 def store(past_caches: Value, out: Pointer, source: Pointer, width: Value) -> None:
-    """Copy to an aligned place."""
+    """Copy whole panels to an aligned place."""
     for streaming in cases(past_caches, [0, 1]):
-        for i in loop(0, width, out.count):
-            (out.stream if streaming else out.__setitem__)(i, source[i])
+        # The loops differ in step so that LLVM does not merge them, which would drop the hint.
+        for i in loop(0, width, out.count * (1 + streaming)):
+            if streaming:
+                out.stream(i, source[i])
+                out.stream(i + out.count, source[i + out.count])
+            else:
+                out[i] = source[i]

@@ -39,7 +39,9 @@ def _square(matrix: Pointer, m: Value, top: Value, left: Value, ragged: int) -> 
     """The rows of one block of a slice of V, each with the mask of what lies inside the slice."""
     rows = [top * matrix.count + i for i in range(matrix.count)]
     left *= matrix.count
-    return [(matrix + (row * m + left), matrix.below((row < m).choose(m - left, 0)) if ragged else None) for row in rows]
+    return [
+        (matrix + (row * m + left), matrix.below((row < m).choose(m - left, 0)) if ragged else None) for row in rows
+    ]
 
 
 def _halve_ends(diagonals: list[Value]) -> list[Value]:
@@ -57,7 +59,9 @@ def fold_symmetric(out: Pointer, matrix: Pointer, m: Value) -> None:
         for ragged in cases(m < (b + 1) * n, [0, 1]):
 
             def diagonals(a: Value, b: Value = b, ragged: int = ragged) -> list[Value]:
-                lower, upper = ([row.load(0, mask) for row, mask in _square(matrix, m, *at, ragged)] for at in [(b, a), (a, b)])
+                lower, upper = (
+                    [row.load(0, mask) for row, mask in _square(matrix, m, *at, ragged)] for at in [(b, a), (a, b)]
+                )
                 return _sheared([x + y for x, y in zip(lower, transposed(upper), strict=True)], 1)
 
             for a in loop(0, b):

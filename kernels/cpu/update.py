@@ -19,7 +19,10 @@ from .vectors import Pointer, Value, cases, emitted, loop
 _NUMBERS_PER_LANE = 16_384
 _PREFETCH_ROWS = 6
 _HEAD = integers("count lanes")  # the Rule's factors follow, then one entry for each weight
-_ENTRY = np.dtype([*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8"), ("l2", "f8")], align=True)
+_ENTRY = np.dtype(
+    [*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8"), ("l2", "f8")],
+    align=True,
+)
 _FACTORS = len(Rule._fields)
 _SLOTS = _FACTORS + 1  # and l2
 _head_at, _entry_at = record_reader(_HEAD), record_reader(_ENTRY)

@@ -19,7 +19,7 @@ class RowGradient:
         if rows.ndim != 1 or (rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= shape[0])):
             raise ValueError(f"the rows of a RowGradient must be integers from 0 to {shape[0] - 1}")
         if values.shape != (len(rows), *shape[1:]):
-            raise ValueError(f"{len(rows)} rows of a table of shape {shape} cannot have values of shape {values.shape}")
+            raise ValueError(f"a RowGradient of shape {shape} with {len(rows)} rows got values of shape {values.shape}")
         self._rows, position = np.unique(rows.astype(np.int32), return_inverse=True)
         self._values = sum_rows(values, position, len(self._rows))
 

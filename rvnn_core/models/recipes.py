@@ -44,7 +44,7 @@ class Recipe:
             elif field.type in (int, int | None):
                 least = 0 if name == "max_vectors" else 1
                 valid, wanted = (
-                    number and isinstance(value, Integral) and value >= least,
+                    number and isinstance(value, Integral) and int(value) >= least,
                     f"a whole number, at least {least}",
                 )
             elif name in ("dropout", "input_dropout"):

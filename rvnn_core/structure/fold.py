@@ -108,7 +108,9 @@ class _Fold(Op):
             rows = order.section("touched_rows")[: order.touched]
             share = RowGradient.of_distinct(rows, row_values.reshape(order.touched, *inputs.shape[1:]), inputs.shape)
             shares = [share if self.sparse else share.dense()]
-        return shares + [g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)]
+        return shares + [
+            g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)
+        ]
 
 
 def _split(output: Tensor, shapes: list[tuple[int, ...]]) -> tuple[Tensor, ...]:

@@ -19,7 +19,9 @@ from .watch import Watch
 
 RUNNERS = ("auto", "compiled", "reference")
 _PLANS_KEPT = 16
-_traits = attrgetter("_array.dtype", "_array.shape", "requires_grad")  # the properties would cost more than a small tree
+_traits = attrgetter(
+    "_array.dtype", "_array.shape", "requires_grad"
+)  # the properties would cost more than a small tree
 
 
 class SlowCellWarning(UserWarning):

@@ -47,7 +47,10 @@ class Optimizer:
         for parameter in parameters:
             if not isinstance(parameter, Parameter):
                 raise TypeError("an optimiser takes Parameters, such as those of cell.parameters()")
-            self.overrides[parameter] = (learning_rate and _within("learning_rate", learning_rate), l2 and _within("l2", l2))
+            self.overrides[parameter] = (
+                learning_rate and _within("learning_rate", learning_rate),
+                l2 and _within("l2", l2),
+            )
 
     @property
     def parameters(self) -> list[Parameter]:
