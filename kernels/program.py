@@ -45,12 +45,17 @@ Opcode = IntEnum(
         "READ_SEED",  # the error on the head's output
         "WRITE_OUTPUT",  # a, to the head's row of the output
         "READ_CHILD",  # child number `index`, or each child
+        "READ_TABLE",  # of weight `index`, the row of the node's category, or zeros for -1
         "READ_MESSAGES",  # the sum of all messages to this row
         "DROPOUT",  # a where the noise of stream `index` is at least `depth`, else 0
         # between a node and its children
         "SPREAD",
         "SUM_CHILDREN",
         "MAX_CHILDREN",
+        # on each row's own matrices; out is (width / index, index), and rows of a matrix are not padded
+        "MATMUL",  # a b, summing over `depth`
+        "MATMUL_TRANSPOSED",  # aᵀ b
+        "TRANSPOSE",
         # with weight `index`, from `depth` numbers to `width`, added to c if there is one
         "LINEAR",
         "LINEAR_TRANSPOSED",
@@ -59,6 +64,7 @@ Opcode = IntEnum(
         # a term of a weight's gradient, summed over all rows of routine `index`
         "OUTER",
         "QUADRATIC_OUTER",
+        "SCATTER_ROWS",  # b, into the row of the node's category
     ],
     start=0,
 )
@@ -84,6 +90,7 @@ class Form(IntEnum):
     ROW = 0
     MATRIX = 1
     QUADRATIC = 2
+    TABLE = 3
 
 
 class Stage(IntEnum):
@@ -106,7 +113,8 @@ INSTRUCTION = np.dtype(
 )
 # Instructions forward:backward run on the way up, backward:end on the way down.
 ROUTINE = integers("forward backward end kept child_kept")
-# A ROW is (1, columns), at `shift` in its space; a MATRIX is (rows, columns); a QUADRATIC (rows, columns, columns).
+# A ROW is (1, columns) and a TABLE (rows, columns); they lie at `shift` in Space.WEIGHTS, with padded rows.
+# A MATRIX is (rows, columns), and a QUADRATIC (rows, columns, columns).
 # Instructions terms:end give its gradient.
 WEIGHT = integers("form rows columns shift terms end")
 

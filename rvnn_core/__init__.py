@@ -42,6 +42,7 @@ from .structure import (
     mean_children,
     softmax_children,
     sum_children,
+    unfold,
 )
 from .training import SGD, AdaGrad, Adam, cross_entropy
 from .trees import Forest, Tree, Vectors, parse_trees, read_trees, read_vectors
@@ -108,5 +109,6 @@ __all__ = [
     "stop_gradient",
     "sum_children",
     "tanh",
+    "unfold",
     "where",
 ]

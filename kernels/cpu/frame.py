@@ -4,7 +4,7 @@ from typing import Any
 
 from ..program import Space
 from .compiling import helper
-from .job import BLOCK_ROWS, routine_at, schedule_at, section
+from .job import routine_at, schedule_at, section
 from .memory import at, pointer
 
 FRAME_SIZE = 4 * len(Space)
@@ -30,8 +30,8 @@ def set_frame(frame: Any, job: Any, routine: int, row: int, lane: int) -> None:
         kept += (reads[r + 1] - reads[r]) * routine_at(job.routines, r).child_kept
     scratch = lane * job.lane_scratch + job.spare_scratch
     _set(frame, Space.NONE, job.packed, 0, 0, 0)
-    _set(frame, Space.SCRATCH, job.scratch, scratch, BLOCK_ROWS, 0)
-    _set(frame, Space.CHILD_SCRATCH, job.scratch, scratch + BLOCK_ROWS * job.node_scratch, job.child_rows, 0)
+    _set(frame, Space.SCRATCH, job.scratch, scratch, job.block_rows, 0)
+    _set(frame, Space.CHILD_SCRATCH, job.scratch, scratch + job.block_rows * job.node_scratch, job.child_rows, 0)
     _set(frame, Space.STATES, job.states, 0, 0, row)
     _set(frame, Space.MESSAGES, job.messages, read * job.state_stride, 0, 0)
     _set(frame, Space.INPUT_ERRORS, job.input_errors, 0, 0, row)

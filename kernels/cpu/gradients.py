@@ -48,6 +48,13 @@ def _add_outer(
 
 
 @helper
+def _scatter(rows: int, width: int, categories: Any, node: Any, b: Any, b_stride: int, out: Any, stride: int) -> None:
+    for r in range(rows):
+        if categories[node[r]] >= 0:
+            add_into(at(out, categories[node[r]] * stride), at(b, r * b_stride), width)
+
+
+@helper
 def _partial_stride(weight: Any, count: int) -> int:
     if weight.form == Form.QUADRATIC:
         return padded(pair_count(weight.columns, count), 2 * count)
@@ -62,6 +69,9 @@ def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
         d, m, stride = weight.rows, weight.columns, _partial_stride(weight, vector_length(scratch))
         most = quadratic.ROWS_AT_ONCE if weight.form == Form.QUADRATIC else _ROWS_AT_ONCE
         out = at(pointer(job.partials, scratch), lane * job.partial_size + place_at(job.places, w).partial)
+        if weight.form == Form.TABLE and weight.terms < weight.end:
+            clear(out, d * stride)
+            adds = True
         for number in range(weight.terms, weight.end):
             term = instruction_at(job.instructions, number)
             starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
@@ -73,6 +83,9 @@ def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
                 a, b = at(locate(frame, term.a, out), row * a_stride), at(locate(frame, term.b, out), row * b_stride)
                 if weight.form == Form.QUADRATIC:
                     quadratic.add_gradient(n, d, m, b, b_stride, a, a_stride, adds, out, scratch)
+                elif weight.form == Form.TABLE:
+                    node = at(section(job, plan.node), starts[term.index] + row)
+                    _scatter(n, m, pointer(job.categories, node), node, b, b_stride, out, stride)
                 else:
                     _add_outer(n, d, m, a, a_stride, b, b_stride, adds, out, stride, scratch)
                 row, adds = row + n, True

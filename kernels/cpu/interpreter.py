@@ -7,10 +7,10 @@ import numpy as np
 
 from ..noise import noise, row_key
 from ..program import Opcode, Space, padded
-from . import quadratic
+from . import matrices, quadratic
 from .compiling import helper
 from .frame import locate
-from .job import instruction_at, place_at, schedule_at, section
+from .job import instruction_at, place_at, schedule_at, section, weight_at
 from .memory import at, pointer, vector_length
 from .product import product
 from .rows import add_into, clear, collapse, copy, copy_exactly, elementwise, max_into, prefetch, repeat
@@ -39,6 +39,14 @@ def _read(job: Any, step: Any, first: int, rows: int, out: Any) -> None:
         for r in range(rows):
             read = read_start[0] + r if step.per_child else read_start[r] + step.index
             copy(at(out, r * stride), at(states, source[read] * job.state_stride), width)
+    elif opcode == Opcode.READ_TABLE:
+        table, node = at(pointer(job.packed, out), weight_at(job.weights, step.index).shift), section(job, plan.node)
+        for r in range(rows):
+            category = pointer(job.categories, node)[node[first + r]]
+            if category < 0:
+                clear(at(out, r * stride), width)
+            else:
+                copy(at(out, r * stride), at(table, category * padded(width, vector_length(out))), width)
     elif opcode == Opcode.READ_MESSAGES:
         messages, listed = at(pointer(job.messages, out), step.depth), section(job, plan.messages)
         start = at(section(job, plan.message_start), first)
@@ -125,6 +133,17 @@ def _weighted(job: Any, step: Any, rows: int, out: Any, a: Any, b: Any, c: Any, 
 
 
 @helper
+def _on_matrices(step: Any, rows: int, out: Any, a: Any, b: Any, scratch: Any) -> None:
+    height, transposed = step.width // step.index, step.opcode == Opcode.MATMUL_TRANSPOSED
+    for _ in range(rows):
+        if step.opcode == Opcode.TRANSPOSE:
+            matrices.transpose(out, a, height, step.index)
+        else:
+            matrices.multiply(out, a, b, transposed, height, step.index, step.depth, scratch)
+        out, a, b = at(out, step.out.stride), at(a, step.a.stride), at(b, step.b.stride)
+
+
+@helper
 def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: int, scratch: Any) -> None:
     """Instructions start:stop on rows first:first + nodes."""
     plan = schedule_at(job.schedule, 0)
@@ -153,5 +172,7 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
             _dropout(job, step, at(section(job, plan.node), first), read_start, nodes, out, a)
         elif opcode <= Opcode.MAX_CHILDREN:
             _between_node_and_children(step, read_start, nodes, out, a)
+        elif opcode <= Opcode.TRANSPOSE:
+            _on_matrices(step, rows, out, a, b, scratch)
         else:
             _weighted(job, step, rows, out, a, b, c, scratch)

@@ -8,16 +8,14 @@ from ..program import INSTRUCTION, ROUTINE, SCHEDULE, WEIGHT, integers, padded
 from .compiling import helper
 from .memory import pointer, record_reader
 
-BLOCK_ROWS = 48  # rows that go through a routine together
-
 JOB = integers(
     # These change with every pass.
-    "lanes scratch lane_scratch schedule inputs targets output seed child_rows states kept "
+    "lanes scratch lane_scratch schedule inputs targets categories output seed child_rows states kept "
     # These are set for the backward pass.
     "output_errors messages input_errors partials gradients row_gradients "
     # These are fixed.
     "instructions routines weights places weight_count packed spare_scratch partial_size "
-    "state_stride input_width input_stride target_width output_width node_scratch"
+    "state_stride input_width input_stride target_width output_width node_scratch block_rows"
 )
 # Where a weight is: its address, and the offsets of its packed forms , its gradient, and each lane's part of that.
 PLACE = integers("source panels transposed_panels gradient partial")

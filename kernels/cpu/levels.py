@@ -1,4 +1,4 @@
-"""Sort a forest's nodes into levels: the schedule of a bottom-up pass.
+"""Sort a forest's nodes into levels: the schedule of a pass.
 
 This runs on one thread before every pass, and tree shapes defeat branch prediction. So the loops over nodes
 choose with arithmetic, and send what they have no use for to a spare slot.
@@ -15,6 +15,7 @@ from ..program import SCHEDULE, Schedule, Stage
 from .compiling import compile_function, helper
 from .job import schedule_at
 from .memory import Workspace, at, pick, pointer
+from .needs import downward, upward
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
 _HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
@@ -108,6 +109,7 @@ def _schedule(
     lanes: int,
     roots_only: bool,
     backward: bool,
+    top_down: bool,
 ) -> None:
     small = np.int32(0)
     nodes, trees, routines, kinds = len(arity_array), len(offsets_array) - 1, len(flags_array), len(choice_array) - 1
@@ -118,30 +120,31 @@ def _schedule(
     stack = at(pointer(memory, small), 2)
     bucket_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
     words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
-    lane_of, level_start = at(stack, 8 * size), at(stack, 9 * size)
-    table = at(level_start, lanes + 1)
+    lane_of, needs, tree_height, kind = at(stack, 8 * size), at(stack, 9 * size), at(stack, 10 * size), at(stack, 11 * size)
+    level_start = at(stack, 12 * size)
+    table, most_needed = at(level_start, lanes + 1), 1 if top_down else nodes
     _assign_lanes(offsets, trees, lanes, lane_of, table)
     _fill(level_start, lanes + 1, 0)
+    if top_down:
+        downward(arity, nodes, stack, needs, bucket_of, kind)
+    else:
+        upward(arity, nodes, stack, needs, bucket_of)
+        kind = arity
 
-    # Each node's routine and height.
+    # Each node's routine.
     word_count = widest = 0
     for tree in range(trees):
-        top = 0
+        tallest = 0
         for node in range(offsets[tree], offsets[tree + 1]):
-            children, word = arity[node], ids[node]
-            routine = choice[2 * min(children, kinds) + (word >= 0)]
+            word = ids[node]
+            routine = choice[2 * min(kind[node], kinds) + (word >= 0)]
             if (routine < 0) | (word < -1) | (word >= table_rows):
                 plan.refused = node
                 return
-            tallest = max(stack[top - children], stack[top - 1])
-            top -= children
-            for child in range(1, children - 1):
-                tallest = max(tallest, stack[top + child])
-            stack[top] = bucket_of[node] = pick(children > 0, tallest + 1, 0)
             routine_of[node], word_of[node], owner[node], worded[word_count] = routine, -1, node, node
             word_count += (word >= 0) & (flags[routine] & READS_INPUT != 0)
-            top, widest = top + 1, max(widest, children)
-        level_start[lane_of[tree] + 1] = max(level_start[lane_of[tree] + 1], stack[0])
+            tallest, widest = max(tallest, bucket_of[node]), max(widest, kind[node])
+        tree_height[tree], level_start[lane_of[tree] + 1] = tallest, max(level_start[lane_of[tree] + 1], tallest)
 
     # Number the distinct words. A leaf that repeats a word is owned by the first, and gets no row of its own.
     slots, touched, rows, first_leaf = 16, 0, nodes, row_of
@@ -171,12 +174,12 @@ def _schedule(
     for tree in range(trees):
         # Each tree is stretched to the height of its lane, or the top levels would hold a node or two each.
         lane = lane_of[tree]
-        stretch = ((level_start[lane + 1] - level_start[lane]) << 16) // max(1, bucket_of[offsets[tree + 1] - 1])
+        stretch = ((level_start[lane + 1] - level_start[lane]) << 16) // max(1, tree_height[tree])
         for node in range(offsets[tree], offsets[tree + 1]):
             level = pick(bucket_of[node] > 0, level_start[lane] + (bucket_of[node] * stretch >> 16) - 1, lane)
             bucket = bucket_of[node] = pick(owner[node] == node, routine_of[node] * levels + level, spare)
             starts[2 * bucket + 2] += 1
-            starts[2 * bucket + 3] += arity[node]
+            starts[2 * bucket + 3] += min(kind[node], most_needed)
     for i in range(2 * spare):
         starts[i + 2] += starts[i]
 
@@ -197,31 +200,29 @@ def _schedule(
     for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
         base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)
     plan.refused, plan.length, plan.lanes, plan.rows, plan.head_rows = -1, start, lanes, rows, head_rows
-    plan.reads, plan.widest, plan.touched = reads, widest, touched * backward
+    plan.reads, plan.widest, plan.touched = reads, min(widest, most_needed), touched * backward
     routine_start, routine_reads = at(base, plan.routine_start), at(base, plan.routine_reads)
     for routine in range(routines + 1):
         routine_start[routine], routine_reads[routine] = starts[2 * routine * levels], starts[2 * routine * levels + 1]
     routine_start[routines + 1], routine_reads[routines + 1] = all_rows, reads
     _list_tasks(plan, base, starts, level_start, routines)
 
-    # Give each node its row, and each row its children. The head's first row serves as the spare.
+    # Give each node its row, and each row the nodes that it reads. The head's first row serves as the spare.
     row_node, row_input, row_word = at(base, plan.node), at(base, plan.input), routine_of
-    read_start, source, top = at(base, plan.read_start), at(base, plan.source), 0
+    read_start, source, own = at(base, plan.read_start), at(base, plan.source), needs
     words[-1] = -1
     for node in range(nodes):
-        bucket, word, children = at(starts, 2 * bucket_of[node]), word_of[node], arity[node]
+        bucket, word, count = at(starts, 2 * bucket_of[node]), word_of[node], min(kind[node], most_needed)
         row, read = bucket[0], bucket[1]
-        bucket[0], bucket[1] = row + (owner[node] == node), read + children
-        source[pick(children > 0, read + children - 1, reads)] = stack[top - 1]
-        top -= children
-        source[pick(children > 0, read, reads)] = stack[top]
-        for child in range(1, children - 1):
-            source[read + child] = stack[top + child]
+        bucket[0], bucket[1] = row + (owner[node] == node), read + count
+        source[pick(count > 0, read + count - 1, reads)], source[pick(count > 0, read, reads)] = own[count - 1], own[0]
+        for child in range(1, count - 1):
+            source[read + child] = own[child]
         row_node[row], read_start[row], row_input[row] = node, read, words[word]
-        row_word[row] = pick(word < 0, touched, word)
-        row_of[node] = row
-        row_of[node] = stack[top] = row_of[owner[node]]
-        top += 1
+        row_word[row], row_of[node] = pick(word < 0, touched, word), row
+        row_of[node], own = row_of[owner[node]], at(own, count)
+    for read in range(nodes - trees):
+        source[read] = row_of[source[read]]
 
     # The head's rows go lane by lane too, so that a state is mostly read on the core that computed it.
     next_row = level_start
@@ -253,10 +254,10 @@ def _scheduler() -> Any:
 
     whole, small, flag = numba.int64, numba.int32, types.boolean
     arrays = given(whole), given(small), given(small), given(small, 2), given(small), small[::1]
-    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, flag, flag), "the scheduler")
+    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, flag, flag, flag), "the scheduler")
 
 
-def bottom_up(
+def make_schedule(
     offsets: np.ndarray,
     arity: np.ndarray,
     ids: np.ndarray,
@@ -266,10 +267,11 @@ def bottom_up(
     lanes: int,
     roots_only: bool,
     backward: bool,
+    top_down: bool,
 ) -> Schedule:
     """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`."""
     nodes, routines = len(arity), len(flags)
     out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
-    memory = Workspace(4 * ((17 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 64))
-    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward)
+    memory = Workspace(4 * ((20 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 80))
+    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward, top_down)
     return Schedule(out)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..program import Form, Program, Schedule, padded
-from . import gradients, quadratic, symmetry
-from .job import BLOCK_ROWS, JOB, PLACE
+from ..program import Form, Opcode, Program, Schedule, padded
+from . import gradients, matrices, quadratic, symmetry
+from .job import JOB, PLACE
 from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
 from .packing import pack_kernel
+from .product import TILE_ROWS
 from .replay import PHASES, STAGES, replay_kernel
 from .threads import get_threads, launch
 from .vectors import VECTOR_BYTES
@@ -27,6 +28,8 @@ def _setter(first: str, last: str) -> Callable[..., None]:
 _set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "kept")
 _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
+_BLOCK_ROWS = 48  # the most rows that go through a routine together
+_CACHE_BYTES = 1 << 18
 _PACKED_PER_LANE = 16_384
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
@@ -64,6 +67,7 @@ class Machine:
             "packed": self.packed.ctypes.data,
             "spare_scratch": self.spare_scratch,
             "partial_size": self.partial_size,
+            "block_rows": self.block_rows,
             "node_scratch": program.scratch,
         }
         self.job = bytes(np.array(tuple(fixed.get(name, getattr(program, name, 0)) for name in _NAMES), JOB))
@@ -74,13 +78,15 @@ class Machine:
         self.gradient_views: list[Any] = []  # shape, offset and strides, for the weights that have a gradient
         packed = padded(self.program.row_weights, self.line)
         self.gradient_size = self.partial_size = self.work = 0
-        spare = gradients.SCRATCH_SIZE
+        steps = self.program.instructions
+        products = steps[np.isin(steps["opcode"], (Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED))]
+        spare = max([gradients.SCRATCH_SIZE, *(matrices.scratch_size(*shape, count) for shape in products[["width", "index"]].tolist())])
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
             width, depth, stride = columns, columns, padded(columns, count)
             if form == Form.QUADRATIC:
                 spare = max(spare, quadratic.scratch_size(columns, count))
                 depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
-            size = 0 if form == Form.ROW else padded(rows, 2 * count) * padded(depth, 2 * count)
+            size = 0 if form in (Form.ROW, Form.TABLE) else padded(rows, 2 * count) * padded(depth, 2 * count)
             self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size
             packed += 2 * size
             self.work += size
@@ -92,6 +98,12 @@ class Machine:
                 self.partial_size += padded(rows * padded(depth, 2 * count), self.line)
         self.packed = aligned_zeros(packed, self.program.dtype)
         self.spare_scratch = padded(spare, self.line)
+        self.packed_size = self.work + self.program.row_weights
+        self.work += int((products["width"] * products["depth"]).sum()) // (3 if self.program.differentiable else 1)
+        # Large weights want many rows at a time, and large values want few.
+        room = max(_CACHE_BYTES // itemsize, self.packed_size - self.program.row_weights)
+        widest = self.program.scratch + int(self.program.routines["kept"].max())
+        self.block_rows = TILE_ROWS * int(np.clip(room // (TILE_ROWS * max(1, widest)), 2, _BLOCK_ROWS // TILE_ROWS))
         self.sources: Sequence[np.ndarray] = ()
 
     def lanes(self, nodes: int) -> int:
@@ -102,16 +114,16 @@ class Machine:
         if len(weights) != len(self.sources) or any(map(is_not, weights, self.sources)):
             self.sources = [np.asarray(weight, order="C") for weight in weights]
             self.places["source"] = [weight.ctypes.data for weight in self.sources]
-        lanes = max(1, min(get_threads(), self.work // _PACKED_PER_LANE))
+        lanes = max(1, min(get_threads(), self.packed_size // _PACKED_PER_LANE))
         space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
         job = bytearray(self.job)
         _set_scratch(job, 0, lanes, space.address, self.spare_scratch)
         launch(pack_kernel(self.program.dtype).address, job, 0, 1, lanes)
 
-    def forward(self, schedule: Schedule, inputs: np.ndarray, targets: np.ndarray | None, seed: int) -> Pass:
+    def forward(self, schedule: Schedule, inputs: np.ndarray, targets: np.ndarray | None, seed: int, categories: np.ndarray | None) -> Pass:
         program, size = self.program, self.program.dtype.itemsize
-        child_rows = max(4 * BLOCK_ROWS, schedule.widest)
-        scratch = self.spare_scratch + BLOCK_ROWS * program.scratch + child_rows * program.child_scratch
+        child_rows = max(4 * self.block_rows, schedule.widest)
+        scratch = self.spare_scratch + self.block_rows * program.scratch + child_rows * program.child_scratch
         scratch += -scratch % self.line
         states = schedule.lanes * scratch * size
         kept = states + schedule.rows * program.state_stride * size
@@ -127,6 +139,7 @@ class Machine:
             address_of(schedule.array),
             address_of(inputs),
             0 if targets is None else address_of(targets),
+            0 if categories is None else address_of(categories),
             address_of(output),
             seed,
             child_rows,
@@ -134,7 +147,7 @@ class Machine:
             space.address + kept,
         )
         launch(self.kernel, job, 0, STAGES, schedule.lanes)
-        return Pass(job, schedule, output, (space, inputs, targets))
+        return Pass(job, schedule, output, (space, inputs, targets, categories))
 
     def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
         """From the output's errors, the gradient of each weight, and of each touched input row."""

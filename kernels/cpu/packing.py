@@ -57,9 +57,12 @@ def pack_kernel(dtype: np.dtype) -> Any:
         scratch = at(pointer(job.scratch, zero), lane * job.lane_scratch)
         for w in range(job.weight_count):
             weight, place = weight_at(job.weights, w), place_at(job.places, w)
-            if weight.form != Form.ROW:
+            if weight.form in (Form.MATRIX, Form.QUADRATIC):
                 _pack_matrix(weight, place, packed, scratch, lane, job.lanes)
-            elif lane == 0:
-                copy_exactly(at(packed, weight.shift), pointer(place.source, zero), weight.columns)
+                continue
+            first, end = share(weight.rows, 2 * vector_length(packed), lane, job.lanes)
+            for k in range(first, end):
+                out = at(packed, weight.shift + k * padded(weight.columns, vector_length(packed)))
+                copy_exactly(out, at(pointer(place.source, zero), k * weight.columns), weight.columns)
 
     return compile_kernel(pack, f"weight packing in {dtype}")

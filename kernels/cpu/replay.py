@@ -10,7 +10,7 @@ from .compiling import compile_kernel, helper
 from .frame import FRAME_SIZE, set_frame
 from .gradients import sum_lanes, sum_own_rows
 from .interpreter import run_block
-from .job import BLOCK_ROWS, job_at, routine_at, schedule_at, section
+from .job import job_at, routine_at, schedule_at, section
 from .memory import at, pointer, stack_integers
 from .product import link_product
 
@@ -23,14 +23,15 @@ _PARTS, PHASES = 2 * STAGES, 2 * STAGES + 2
 def _run_stage(job: Any, frame: Any, stage: int, backward: bool, lane: int, scratch: Any) -> None:
     plan = schedule_at(job.schedule, 0)
     bounds, read_start = at(section(job, plan.task_start), stage * plan.lanes + lane), section(job, plan.read_start)
+    most = job.block_rows
     for turn in range(bounds[1] - bounds[0]):
         task = at(section(job, plan.tasks), 3 * (bounds[1] - 1 - turn if backward else bounds[0] + turn))
         routine, row, end = routine_at(job.routines, task[0]), np.int64(task[1]), task[2]
         start, stop = (routine.backward, routine.end) if backward else (routine.forward, routine.backward)
         while row < end:
             rows = end - row
-            if rows > BLOCK_ROWS:
-                rows = BLOCK_ROWS if 2 * rows > 3 * BLOCK_ROWS else BLOCK_ROWS // 2  # leave no thin last block
+            if rows > most:
+                rows = most if 2 * rows > 3 * most else most // 2  # leave no thin last block
             while read_start[row + rows] - read_start[row] > job.child_rows:
                 rows -= 1
             set_frame(frame, job, task[0], row, lane)

@@ -108,10 +108,12 @@ def matmul(left: Operand, right: Operand) -> Tensor:
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"cannot multiply shapes {a.shape} and {b.shape}")
     if b.ndim == 1:
-        return Linear()(a, b) if a.ndim == 2 and not a.per_node else dot(a, b)
+        if a.ndim != 2:
+            return dot(a, b)
+        return MatMul()(a, b[:, None])[:, 0] if a.per_node else Linear()(a, b)
     if b.ndim == 2 and not b.per_node:
         return Linear(transposed=True)(b, a)
     if a.ndim == 1:
-        return (a[:, None] * b).sum(-2)
+        return matmul(a[None], b)[..., 0, :]
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return MatMul()(*(reductions.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b)))

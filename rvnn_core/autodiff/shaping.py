@@ -86,6 +86,13 @@ class TakeRows(Op):
         return [RowGradient(self.rows.ravel(), values, table.shape)]
 
 
+class Selector:
+    """An index whose value is not known yet, such as a category while a cell is recorded."""
+
+    def select(self, table: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
 def reshape(x: Tensor, shape: Shape) -> Tensor:
     shape = np.empty(x.shape, []).reshape(shape).shape  # items of no bytes: NumPy checks the sizes and fills in -1
     return x if shape == x.shape else Reshape(x.shape, shape)(x)
@@ -113,6 +120,8 @@ def split(x: Tensor, parts: int, axis: int = -1) -> list[Tensor]:
 
 def index(x: Tensor, key: Any) -> Tensor:
     """Integers, slices without a step, None and ..., or one array that picks rows."""
+    if isinstance(key, Selector):
+        return key.select(x)
     if isinstance(key, list | np.ndarray):
         return _take_rows(x, np.asarray(key))
     keys = key if isinstance(key, tuple) else (key,)

@@ -5,6 +5,7 @@ from .dropout import dropout, is_training
 from .fold import fold
 from .plan import SlowCellWarning
 from .scopes import max_children, mean_children, softmax_children, sum_children
+from .unfold import unfold
 
 __all__ = [
     "Cell",
@@ -16,4 +17,5 @@ __all__ = [
     "mean_children",
     "softmax_children",
     "sum_children",
+    "unfold",
 ]

@@ -16,9 +16,13 @@ class Cell(Module):
     Define any of these methods. Each returns the state: a tensor, or a tuple of them such as (h, c).
 
         leaf(self, x)                 a node with no children
-        unary(self, child)            add a parameter named `x` to these two to get the node's own input
+        unary(self, child)            add a parameter named `x` to these three to get the node's own input
         binary(self, left, right)
+        branch(self, *children)       from one to `max_children` children, in order
         node(self, x, children)       any node that the others do not cover; `children` stands for each child
+        child(self, parent, position) for `unfold`
+
+    Any of them may add a parameter named `category`, to choose a weight with: `self.W[category]`.
 
     >>> import rvnn_core as rv
     >>> class Plain(rv.Cell):
@@ -36,6 +40,7 @@ class Cell(Module):
     _warned: set[str]
 
     state_parts = 1
+    max_children = 2
 
     def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None) -> None:
         self.dim = dim

@@ -10,9 +10,8 @@ from rvnn_kernels.program import NOISE_RANGE
 from ..autodiff import Tensor
 from ..autodiff.arrays import Array
 from ..autodiff.tape import active_tape
-from ..trees.schedule import Level
 from .recorder import Recorder
-from .scopes import Structural
+from .scopes import Context, Structural
 from .symbols import Scope
 
 
@@ -24,7 +23,8 @@ class Drop(Structural):
     def scopes(self, given: Scope) -> tuple[Scope, Scope]:
         return max(given, Scope.NODE), max(given, Scope.NODE)
 
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
+        level, seed, _ = context
         nodes, positions = level.nodes, np.zeros_like(level.nodes)
         if scope == Scope.CHILD:
             nodes, positions = nodes[level.parents], np.arange(len(x)) - level.starts[level.parents]

@@ -57,7 +57,7 @@ class Plan:
                     raise NotImplementedError(message) from None
                 if message not in cell._warned:
                     cell._warned.add(message)
-                    warnings.warn(f"{message}, so it runs on the much slower reference runner", SlowCellWarning, 5)
+                    warnings.warn(f"{message}, so it runs on the much slower reference runner", SlowCellWarning, 6)
         return ReferenceRunner(self.recording), self.recording.weights
 
     def is_current(self) -> bool:

@@ -59,7 +59,7 @@ class Recorder(Tape):
             return simpler
         scope = needed = max(symbol.scope for symbol in given)
         if isinstance(op, Structural):
-            (needed, scope), shape = op.scopes(scope), given[0].shape
+            (needed, scope), shape = op.scopes(scope), op.shape(given[0].shape)
         else:
             shape = _result_shape(op, given)
             scope = Scope.SHARED if isinstance(op, SummedOverRows) else scope

@@ -1,8 +1,10 @@
 """Record each method of a cell for one node, and derive its backward pass from the ops' own rules."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from ..autodiff.elementwise import Add
 from ..autodiff.tape import backpropagate
 from ..errors import RecordingError
 from ..trees.schedule import READS_INPUT, SHAREABLE, Routing
+from .categories import Category, Pick
 from .cell import Cell
 from .dropout import Drop, dropout
 from .recorder import Recorder
@@ -20,6 +23,14 @@ from .symbols import ChildState, Error, Input, Scope, Symbol, Target, ancestry
 
 Head = Callable[..., Any]
 BRANCHES = {1: "unary", 2: "binary"}
+
+
+class Roots(NamedTuple):
+    """What a top-down pass is given."""
+
+    state_shapes: tuple[Shape, ...]
+    state_is_tuple: bool
+    input_shape: Shape | None
 
 
 class Mode(NamedTuple):
@@ -32,6 +43,7 @@ class Mode(NamedTuple):
     input_dropout: float = 0.0
     differentiable: bool = False
     input_gradient: bool = False
+    roots: Roots | None = None  # None for a bottom-up pass
 
 
 @dataclass
@@ -64,26 +76,54 @@ class Recording:
         self._state_is_tuple = len(self.state_shapes) > 1
         self._recorder = Recorder(mode.dtype, mode.training)
         with self._recorder:
-            self._record_cell(cell)
+            choice = self._record_upward(cell) if mode.roots is None else self._record_downward(cell, mode.roots)
+            self._route(choice)
             self._record_head(head)
         self.uses_noise = next(self._recorder.streams) > 0
+        tables = [len(s.inputs[0]) for routine in self.routines for s in routine.forward() if isinstance(s.op, Pick)]
+        self.categories = min(tables, default=0)  # how many there may be; 0 if the cell has no use for them
         self.tensors = list(self._recorder.weights)
         used = (symbol for routine in self.routines for symbol in routine.forward() + routine.backward())
         self.weights = list(dict.fromkeys(given for symbol in used for given in symbol.inputs if not given.per_node))
 
-    def _record_cell(self, cell: Cell) -> None:
-        choice = np.full((len(BRANCHES) + 2, 2), -1, np.int32)
+    def _record_upward(self, cell: Cell) -> np.ndarray:
+        if not (hasattr(cell, "leaf") or hasattr(cell, "node")):
+            raise RecordingError(f"{self.name} needs a `leaf` or a `node` method; see rv.Cell")
+        methods = dict.fromkeys(range(1, cell.max_children + 1), cell.branch) if hasattr(cell, "branch") else {}
+        methods |= {children: getattr(cell, name) for children, name in BRANCHES.items() if hasattr(cell, name)}
+        choice = np.full((max(methods, default=0) + 2, 2), -1, np.int32)
         if hasattr(cell, "leaf"):
-            choice[0] = self._record_fixed(cell.leaf, 0)
+            self._recorder.begin(0)
+            choice[0] = self._finish_state(cell.leaf, 0, _called(cell.leaf, [self._input()]))
         if hasattr(cell, "node"):
             if not hasattr(cell, "leaf"):
                 choice[0] = self._record_general(cell.node, 0, has_input=True)
             choice[1:] = [self._record_general(cell.node, None, has_input) for has_input in (False, True)]
-        for children, name in BRANCHES.items():
-            if hasattr(cell, name) and choice[0, 0] >= 0:
-                choice[children] = self._record_fixed(getattr(cell, name), children)
-        if choice[0, 0] < 0:
-            raise RecordingError(f"{self.name} needs a `leaf` or a `node` method; see rv.Cell")
+        for children, method in methods.items():
+            self._recorder.begin(children)
+            state = _called(method, [self._child(position) for position in range(children)], self._input)
+            choice[children] = self._finish_state(method, children, state)
+        return choice
+
+    def _record_downward(self, cell: Cell, roots: Roots) -> np.ndarray:
+        """A root's state is its row of the input. Any other node reads its parent, as if that were its one child."""
+        if not hasattr(cell, "child"):
+            raise RecordingError(f"{self.name} needs a `child` method to be unfolded; see rv.unfold")
+        self.state_shapes, self._state_is_tuple = list(roots.state_shapes), roots.state_is_tuple
+
+        def own_input() -> Tensor:
+            if roots.input_shape is None:
+                raise RecordingError(f"{self.name}.child takes x, so unfold needs inputs=")
+            return unflattened(self._input(), [roots.input_shape])[0]
+
+        self._recorder.begin(0)
+        choice = [self._finish(0, self._parts(unflattened(self._input(), self.state_shapes), "a root"))]
+        for position in range(cell.max_children):
+            self._recorder.begin(1)
+            choice.append(self._finish_state(cell.child, 1, _called(cell.child, [self._child(0), position], own_input)))
+        return np.array([[routine] * 2 for routine in (*choice, -1)], np.int32)
+
+    def _route(self, choice: np.ndarray) -> None:
         flags = np.array([_flags(routine) for routine in self.routines], np.int32)
         self.dense_routing = Routing(choice, flags)
         # A word on a node whose routine takes none would be lost without a trace.
@@ -103,18 +143,10 @@ class Recording:
         )
         return parts if self._state_is_tuple else parts[0]
 
-    def _record_fixed(self, method: Any, children: int) -> int:
-        self._recorder.begin(children)
-        arguments = [self._child(position) for position in range(children)]
-        names = list(inspect.signature(method).parameters)
-        if not children or (len(names) > children and "x" in names):
-            arguments.insert(names.index("x") if children else 0, self._input())
-        return self._finish_state(method, children, method(*arguments))
-
     def _record_general(self, method: Any, children: int | None, has_input: bool) -> int:
         self._recorder.begin(children)
         x = self._input() if has_input else self._recorder.constant(np.zeros(self.mode.input_shape))
-        return self._finish_state(method, children, method(x, self._child(None)))
+        return self._finish_state(method, children, _called(method, [x, self._child(None)]))
 
     def _finish_state(self, method: Any, children: int | None, state: Any) -> int:
         where = f"{self.name}.{method.__name__}"
@@ -173,9 +205,34 @@ class Recording:
                 routine.input_error = self._recorder.raised(gradient, Scope.NODE)
 
 
+def unflattened(row: Tensor, shapes: Sequence[Shape]) -> tuple[Tensor, ...]:
+    """Tensors of these shapes, cut one after another from the last axis."""
+    ends = accumulate(map(math.prod, shapes))
+    return tuple(
+        row[..., end - math.prod(shape) : end].reshape(*row.shape[:-1], *shape) for shape, end in zip(shapes, ends, strict=True)
+    )
+
+
+def _called(method: Any, arguments: list[Any], own_input: Callable[[], Tensor] | None = None) -> Any:
+    """Call a cell's method, with the node's input and category too if it has parameters named `x` and `category`."""
+    parameters = inspect.signature(method).parameters
+    extras: dict[str, Callable[[], Any]] = {"category": Category}
+    # In `binary(self, x, y)` there is no room for an input, so x is a child.
+    spread = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters.values())
+    if own_input and (spread or len(parameters.keys() - extras) > len(arguments)):
+        extras["x"] = own_input
+    keywords = {}
+    for position, (name, parameter) in enumerate(parameters.items()):
+        if name in extras and parameter.kind is parameter.KEYWORD_ONLY:
+            keywords[name] = extras[name]()
+        elif name in extras:
+            arguments.insert(position, extras[name]())
+    return method(*arguments, **keywords)
+
+
 def _flags(routine: Routine) -> int:
     ops = [symbol.op for symbol in routine.forward()]
-    shareable = routine.children == 0 and not any(isinstance(op, Drop) for op in ops)
+    shareable = routine.children == 0 and not any(isinstance(op, Drop | Pick) for op in ops)
     return READS_INPUT * any(isinstance(op, Input) for op in ops) + SHAREABLE * shareable
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..autodiff.arrays import Array, sum_rows
 from ..trees.schedule import Level, Schedule, levels
 from .recording import Recording
-from .scopes import Structural
+from .scopes import Context, Structural
 from .symbols import ChildState, Error, Input, Symbol, Target
 
 Values = dict[Symbol, Array]
@@ -23,6 +23,7 @@ class Pass:
     inputs: Array
     targets: Array
     seed: int
+    categories: Array
     states: list[Array]  # for each part of the state, one row for each node
     visited: list[tuple[Level, Values]] = field(default_factory=list)
     output: Array = None
@@ -42,9 +43,9 @@ class ReferenceRunner:
     def load(self, arrays: Sequence[Array]) -> None:
         self.shared = dict(zip(self.weights, arrays, strict=True))
 
-    def forward(self, schedule: Schedule, inputs: Array, targets: Array, seed: int) -> Pass:
+    def forward(self, schedule: Schedule, inputs: Array, targets: Array, seed: int, categories: Array) -> Pass:
         states = [np.zeros_like(inputs, shape=(schedule.rows, *shape)) for shape in self.recording.state_shapes]
-        done = Pass(schedule, inputs, targets, seed, states)
+        done = Pass(schedule, inputs, targets, seed, categories, states)
         for level in levels(schedule):
             values = dict(self.shared)
             self._evaluate(self.steps[level.routine][0], values, level, done)
@@ -99,7 +100,7 @@ class ReferenceRunner:
             elif isinstance(op, Error):
                 values[symbol] = errors[op.part]
             elif isinstance(op, Structural):
-                values[symbol] = op.run(given[0], symbol.inputs[0].scope, level, done.seed)
+                values[symbol] = op.run(given[0], symbol.inputs[0].scope, Context(level, done.seed, done.categories))
             else:
                 values[symbol] = op.forward(*given)
 

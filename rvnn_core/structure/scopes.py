@@ -1,12 +1,12 @@
 """Ops between the values of a weight, of a node, and of each of its children."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..autodiff import exp, maximum, stop_gradient
-from ..autodiff.arrays import Array, sum_rows
+from ..autodiff.arrays import Array, Shape, sum_rows
 from ..autodiff.linalg import SummedOverRows
 from ..autodiff.tape import Op, active_tape
 from ..autodiff.tensor import Operand, Tensor, as_tensors
@@ -15,14 +15,23 @@ from ..trees.schedule import Level
 from .symbols import Scope, Symbol
 
 
+class Context(NamedTuple):
+    level: Level
+    seed: int
+    categories: Array
+
+
 class Structural(Op):
-    """Keeps its input's shape, and needs to know the rows it runs on."""
+    """An op of one input that needs to know the rows it runs on."""
+
+    def shape(self, given: Shape) -> Shape:
+        return given
 
     def scopes(self, given: Scope) -> tuple[Scope, Scope]:
         """The scope that its input is raised to, and the scope of its result."""
         raise NotImplementedError
 
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
         """`forward`, for an input of that scope."""
         raise NotImplementedError
 
@@ -36,10 +45,10 @@ class Spread(Structural):
     def scopes(self, given: Scope) -> tuple[Scope, Scope]:
         return given, self.to
 
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
         if scope == Scope.NODE:
-            return x[level.parents]
-        return np.broadcast_to(x, (len(level.nodes if self.to == Scope.NODE else level.children), *x.shape))
+            return x[context.level.parents]
+        return np.broadcast_to(x, (len(context.level.nodes if self.to == Scope.NODE else context.level.children), *x.shape))
 
     def backward(self, grad: Tensor, out: Tensor, x: Symbol) -> list[Tensor]:
         return [SumChildren()(grad) if x.per_node else SumRows()(grad)]
@@ -49,7 +58,7 @@ class SumRows(Structural, SummedOverRows):
     def scopes(self, given: Scope) -> tuple[Scope, Scope]:
         return given, Scope.SHARED
 
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
         return x.sum(0)
 
 
@@ -59,17 +68,17 @@ class OverChildren(Structural):
 
 
 class SumChildren(OverChildren):
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
-        return sum_rows(x, level.parents, len(level.nodes))
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
+        return sum_rows(x, context.level.parents, len(context.level.nodes))
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
         return [Spread(Scope.CHILD)(grad)]
 
 
 class MaxChildren(OverChildren):
-    def run(self, x: Array, scope: Scope, level: Level, seed: int) -> Array:
-        largest = x[level.starts]
-        np.maximum.at(largest, level.parents, x)
+    def run(self, x: Array, scope: Scope, context: Context) -> Array:
+        largest = x[context.level.starts]
+        np.maximum.at(largest, context.level.parents, x)
         return largest
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:

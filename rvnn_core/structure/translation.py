@@ -8,7 +8,8 @@ from rvnn_kernels.program import Form, Opcode
 from ..autodiff import elementwise, linalg
 from ..autodiff.arrays import Shape
 from ..autodiff.reductions import Max, Repeat, Sum
-from ..autodiff.shaping import Assemble, Reshape, Slice
+from ..autodiff.shaping import Assemble, Reshape, Slice, Transpose
+from .categories import Pick, SumByCategory
 from .dropout import Drop
 from .scopes import MaxChildren, Spread, SumChildren, SumRows
 from .steps import Buffer, Step, View
@@ -82,6 +83,8 @@ class Translator:
         opcode, form, count = Opcode.OUTER, Form.MATRIX, term.inputs[0].size // sizes[0]
         if isinstance(term.op, SumRows):
             form, count, sizes, given = Form.ROW, 1, [1, term.size], [self.weights.filled(1, 1), given[0]]
+        elif isinstance(term.op, SumByCategory):
+            opcode, form, count, sizes, given = Opcode.SCATTER_ROWS, Form.TABLE, 1, [0, 0], given * 2
         elif isinstance(term.op, linalg.QuadraticOuter):
             opcode, form = Opcode.QUADRATIC_OUTER, Form.QUADRATIC
         nowhere = View(Buffer(0, term.inputs[0].scope == Scope.CHILD))
@@ -92,7 +95,7 @@ class Translator:
         op = symbol.op
         if isinstance(op, Spread) and not symbol.inputs[0].per_node:
             return self.weights.row(symbol.inputs[0])
-        if isinstance(op, Reshape | elementwise.StopGradient):
+        if isinstance(op, Reshape | elementwise.StopGradient) or (isinstance(op, Transpose) and 1 in symbol.shape[-2:]):
             return self.views[symbol.inputs[0]]
         if isinstance(op, Slice):
             outer, _, inner = _around(symbol.shape, op.axis)
@@ -109,6 +112,8 @@ class Translator:
         elif isinstance(op, Error):
             opcode = Opcode.READ_SEED if self.is_head else Opcode.READ_MESSAGES
             self.emit(opcode, width, out, depth=self.part_shifts[op.part])
+        elif isinstance(op, Pick):
+            self.emit(Opcode.READ_TABLE, width, out, index=self.weights.number(symbol.inputs[0], Form.TABLE))
         elif isinstance(op, Drop):
             self.emit(Opcode.DROPOUT, width, out, *given, depth=op.threshold, index=op.stream)
         elif type(op) in _ALONG_AXES:
@@ -129,6 +134,20 @@ class Translator:
         for k in range(symbol.size // width):
             rows = (view.moved(k * source.shape[-1]) for view, source in zip(given, symbol.inputs[1:], strict=True))
             self.emit(opcode, width, out.moved(k * width), *rows, depth=depth, index=number)
+
+    def _matmul(self, symbol: Symbol, out: View, a: View, b: View) -> None:
+        (height, width), left, opcode = symbol.shape[-2:], symbol.inputs[0], Opcode.MATMUL
+        depth = left.shape[-1]
+        if isinstance(left.op, Transpose):
+            opcode, a = Opcode.MATMUL_TRANSPOSED, self.views[left.inputs[0]]
+        for k in range(symbol.size // (height * width)):
+            factors = a.moved(k * height * depth), b.moved(k * depth * width)
+            self.emit(opcode, height * width, out.moved(k * height * width), *factors, depth=depth, index=width)
+
+    def _transpose(self, symbol: Symbol, out: View, x: View) -> None:
+        size = math.prod(symbol.shape[-2:])
+        for start in range(0, symbol.size, size):
+            self.emit(Opcode.TRANSPOSE, size, out.moved(start), x.moved(start), index=symbol.shape[-1])
 
     def _slice(self, symbol: Symbol, out: View, whole: View) -> None:
         assert isinstance(symbol.op, Slice)
@@ -180,6 +199,8 @@ _ALONG_AXES: dict[type, Callable[..., None]] = {
     linalg.Linear: Translator._weighted,
     linalg.Quadratic: Translator._weighted,
     linalg.QuadraticSlope: Translator._weighted,
+    linalg.MatMul: Translator._matmul,
+    Transpose: Translator._transpose,
     Slice: Translator._slice,
     Assemble: Translator._assemble,
     Repeat: Translator._repeat,

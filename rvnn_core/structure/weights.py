@@ -25,9 +25,10 @@ class WeightTable:
         if key not in self._numbers:
             self._numbers[key] = len(self.symbols)
             self.symbols.append(weight)
-            if form == Form.ROW:
-                self.layouts.append((form, 1, weight.size, self.row_length))
-                self.row_length += padded(weight.size, self.align)
+            if form in (Form.ROW, Form.TABLE):
+                rows = 1 if form == Form.ROW else len(weight)
+                self.layouts.append((form, rows, weight.size // rows, self.row_length))
+                self.row_length += rows * padded(weight.size // rows, self.align)
             else:
                 self.layouts.append((form, weight.shape[0], weight.shape[1], 0))
         return self._numbers[key]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, bottom_up
+from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, make_schedule
 from rvnn_kernels.program import Schedule, Stage
 
 from .forest import Forest
@@ -14,7 +14,10 @@ __all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels",
 
 
 class Routing(NamedTuple):
-    """`choice[children, has input]` is a node's routine, or -1; its last row serves all wider nodes."""
+    """`choice[kind, has input]` is a node's routine, or -1; its last row serves all higher kinds.
+
+    Bottom-up, the kind is the number of children. Top-down, it is 0 for a root, else 1 + the child's position.
+    """
 
     choice: np.ndarray
     flags: np.ndarray
@@ -33,9 +36,9 @@ class Level(NamedTuple):
 
 
 def schedule(
-    forest: Forest, ids: np.ndarray, table_rows: int, routing: Routing, lanes: int, roots_only: bool, backward: bool
+    forest: Forest, ids: np.ndarray, table_rows: int, routing: Routing, lanes: int, roots_only: bool, backward: bool, top_down: bool
 ) -> Schedule:
-    return bottom_up(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, roots_only, backward)
+    return make_schedule(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, roots_only, backward, top_down)
 
 
 def levels(plan: Schedule) -> Iterator[Level]:

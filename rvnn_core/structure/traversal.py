@@ -1,0 +1,133 @@
+"""One pass of a cell over a forest, up or down, as one entry on the tape."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..autodiff import Op, RowGradient, Tensor
+from ..autodiff.arrays import Array
+from ..autodiff.tape import Gradient, active_tape
+from ..autodiff.tensor import storage
+from ..errors import InputError, RecordingError
+from ..trees import Forest
+from ..trees.schedule import schedule
+from .cell import Cell
+from .plan import Plan, plan_for
+from .recording import Head, Mode, Roots, unflattened
+
+MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bits
+
+
+def traverse(
+    cell: Cell,
+    forest: Forest,
+    inputs: Tensor,
+    rows: np.ndarray,
+    sparse: bool,
+    categories: Any,
+    head: Head | None,
+    targets: Array,
+    roots_only: bool,
+    training: bool,
+    input_dropout: float,
+    rng: np.random.Generator | None,
+    runner: str,
+    roots: Roots | None = None,
+) -> Any:
+    """`rows` gives each node's row of `inputs`. With `sparse`, that is a table of words."""
+    tape, table, nodes = active_tape(), np.ascontiguousarray(storage(inputs)), len(rows)
+    if tape.symbolic:
+        raise RecordingError("fold and unfold cannot run inside a cell or a head")
+    if not 0 < nodes <= MAX_NODES:
+        raise InputError(f"a pass takes from 1 to {MAX_NODES:,} nodes at a time, not {nodes:,}")
+    if targets is not None:
+        count, what = (len(forest), "roots") if roots_only else (nodes, "nodes")
+        targets = _checked_targets(targets, table.dtype, head, count, what)
+
+    taped, target_shape = tape.is_open, None if targets is None else targets.shape[1:]
+    mode = Mode(table.dtype, table.shape[1:], target_shape, training, input_dropout, taped, taped and inputs.requires_grad, roots)
+    plan = plan_for(cell, head, mode, runner)
+    recording, weights = plan.recording, plan.weights()
+    categories = _checked_categories(categories, plan, nodes) if recording.categories else None
+    routing = recording.routing if sparse else recording.dense_routing
+    order = schedule(forest, rows, len(table), routing, plan.runner.lanes(nodes), roots_only, taped, roots is not None)
+    if order.refused >= 0:
+        explain_refusal(plan, forest, rows, len(table), order.refused)
+    plan.load(weights)
+    seed = int((rng or np.random.default_rng()).random() * 2**32) if recording.uses_noise else 0
+    done = plan.runner.forward(order, table, targets, seed, categories)
+
+    shapes = recording.output_shapes
+    output = Tensor(done.output if recording.output_is_tuple else done.output.reshape(-1, *shapes[0]))
+    if taped:
+        tape.remember(_Traversal(plan, done, sparse), [inputs, *weights], output)
+    return unflattened(output, shapes) if recording.output_is_tuple else output
+
+
+class _Traversal(Op):
+    def __init__(self, plan: Plan, done: Any, sparse: bool) -> None:
+        self.plan, self.done, self.sparse = plan, done, sparse
+        self.updates = [tensor.updates for tensor in plan.recording.tensors]
+
+    def backward(self, grad: Tensor, out: Tensor, inputs: Tensor, *weights: Tensor) -> Sequence[Gradient | None]:
+        if self.updates != [tensor.updates for tensor in self.plan.recording.tensors]:
+            raise RuntimeError("the weights were updated after this fold ran; take its gradients before the step")
+        errors = np.ascontiguousarray(storage(grad)).reshape(self.done.output.shape)
+        gradients, row_values = self.plan.runner.backward(self.done, errors)
+        shares: list[Gradient | None] = [None]
+        if self.plan.recording.mode.input_gradient:
+            order = self.done.schedule
+            rows = order.section("touched_rows")[: order.touched]
+            share = RowGradient.of_distinct(rows, row_values.reshape(order.touched, *inputs.shape[1:]), inputs.shape)
+            shares = [share if self.sparse else share.dense()]
+        return shares + [
+            g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)
+        ]
+
+
+def checked_ids(ids: Any, count: int, name: str, each: str, allowed: range | None = None) -> np.ndarray:
+    ids = np.ascontiguousarray(ids)
+    if ids.shape != (count,) or ids.dtype.kind not in "iu":
+        raise InputError(f"{name} must be {count} integers, one for each {each}, not {ids.dtype} of shape {ids.shape}")
+    if allowed is not None and count and not allowed.start <= ids.min() <= ids.max() < allowed.stop:
+        bad = int(((ids < allowed.start) | (ids >= allowed.stop)).argmax())
+        raise InputError(f"{name} run from {allowed.start} to {allowed.stop - 1}, but {each} {bad} has {ids[bad]}")
+    # Clipping keeps a huge id out of range, where a plain cast could wrap it into range.
+    return ids if ids.dtype == np.int32 else np.clip(ids, -2, 2**31 - 1, dtype=np.float64).astype(np.int32)
+
+
+def _checked_categories(categories: Any, plan: Plan, nodes: int) -> np.ndarray:
+    if categories is None:
+        raise InputError(f"{plan.recording.name} chooses weights by category, so it needs categories=")
+    # A copy, as the backward pass indexes with them again.
+    return checked_ids(categories, nodes, "categories", "node", range(-1, plan.recording.categories)).copy()
+
+
+def _checked_targets(targets: Array, dtype: np.dtype, head: Head | None, count: int, at: str) -> Array:
+    if head is None:
+        raise ValueError("targets are passed to the head, and there is none")
+    targets = np.ascontiguousarray(targets, dtype)
+    if len(targets) != count or not targets.size:
+        raise InputError(f"targets has shape {targets.shape}, and there are {count} {at}")
+    return targets
+
+
+def explain_refusal(plan: Plan, forest: Forest, ids: np.ndarray, table_rows: int, node: int) -> NoReturn:
+    place, children, name = forest.locate(node), int(forest.arity[node]), plan.recording.name
+    choice = plan.recording.routing.choice[:, 0]
+    if plan.recording.mode.roots:
+        parent, most = int(forest.parents()[node]), len(choice) - 2
+        raise InputError(f"{forest.locate(parent)} has {forest.arity[parent]} children; {name}.max_children is {most}")
+    if not -1 <= ids[node] < table_rows:
+        raise InputError(f"{place} has an id outside the table; ids run from 0 to {table_rows - 1}, or are -1 for none")
+    if choice[min(children, len(choice) - 1)] < 0:
+        accepted = " or ".join(str(count) for count in np.flatnonzero(choice >= 0))
+        raise InputError(
+            f"{place} has {children} {'child' if children == 1 else 'children'}; {name} takes {accepted}. "
+            "Binarise the trees, or use a cell for any number of children, such as childsum"
+        )
+    raise InputError(
+        f"{place} has both children and a word, and {name} takes words at leaves only. "
+        "Use a cell that takes them anywhere, such as childsum"
+    )
