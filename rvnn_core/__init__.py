@@ -29,7 +29,7 @@ from .autodiff import (
     tanh,
     where,
 )
-from .cells import CELLS, RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
+from .cells import CELLS, LSTM, MVRNN, RNN, RNTN, SURNN, Average, ChildAttention, ChildSumTreeLSTM, TreeLSTM, TreeRNN
 from .errors import DivergenceError, InputError, RecordingError
 from .models import NodePredictions, TreeClassifier, Vocabulary, load
 from .structure import (
@@ -45,18 +45,24 @@ from .structure import (
     unfold,
 )
 from .training import SGD, AdaGrad, Adam, cross_entropy
-from .trees import Forest, Tree, Vectors, parse_trees, read_trees, read_vectors
+from .trees import Forest, Tree, Vectors, chains, from_dependencies, parse_trees, read_trees, read_vectors, subtrees
 from .viz import draw
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CELLS",
+    "LSTM",
+    "MVRNN",
+    "RNN",
     "RNTN",
     "SGD",
+    "SURNN",
     "AdaGrad",
     "Adam",
+    "Average",
     "Cell",
+    "ChildAttention",
     "ChildSumTreeLSTM",
     "DivergenceError",
     "Forest",
@@ -77,6 +83,7 @@ __all__ = [
     "Vectors",
     "Vocabulary",
     "absolute",
+    "chains",
     "concat",
     "cross_entropy",
     "dot",
@@ -84,6 +91,7 @@ __all__ = [
     "dropout",
     "exp",
     "fold",
+    "from_dependencies",
     "get_threads",
     "gradcheck",
     "is_training",
@@ -107,6 +115,7 @@ __all__ = [
     "split",
     "sqrt",
     "stop_gradient",
+    "subtrees",
     "sum_children",
     "tanh",
     "unfold",

@@ -120,7 +120,12 @@ def _schedule(
     stack = at(pointer(memory, small), 2)
     bucket_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
     words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
-    lane_of, needs, tree_height, kind = at(stack, 8 * size), at(stack, 9 * size), at(stack, 10 * size), at(stack, 11 * size)
+    lane_of, needs, tree_height, kind = (
+        at(stack, 8 * size),
+        at(stack, 9 * size),
+        at(stack, 10 * size),
+        at(stack, 11 * size),
+    )
     level_start = at(stack, 12 * size)
     table, most_needed = at(level_start, lanes + 1), 1 if top_down else nodes
     _assign_lanes(offsets, trees, lanes, lane_of, table)
@@ -273,5 +278,7 @@ def make_schedule(
     nodes, routines = len(arity), len(flags)
     out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
     memory = Workspace(4 * ((20 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 80))
-    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward, top_down)
+    _scheduler()(
+        offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward, top_down
+    )
     return Schedule(out)

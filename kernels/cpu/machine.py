@@ -80,7 +80,12 @@ class Machine:
         self.gradient_size = self.partial_size = self.work = 0
         steps = self.program.instructions
         products = steps[np.isin(steps["opcode"], (Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED))]
-        spare = max([gradients.SCRATCH_SIZE, *(matrices.scratch_size(*shape, count) for shape in products[["width", "index"]].tolist())])
+        spare = max(
+            [
+                gradients.SCRATCH_SIZE,
+                *(matrices.scratch_size(*shape, count) for shape in products[["width", "index"]].tolist()),
+            ]
+        )
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
             width, depth, stride = columns, columns, padded(columns, count)
             if form == Form.QUADRATIC:
@@ -120,7 +125,14 @@ class Machine:
         _set_scratch(job, 0, lanes, space.address, self.spare_scratch)
         launch(pack_kernel(self.program.dtype).address, job, 0, 1, lanes)
 
-    def forward(self, schedule: Schedule, inputs: np.ndarray, targets: np.ndarray | None, seed: int, categories: np.ndarray | None) -> Pass:
+    def forward(
+        self,
+        schedule: Schedule,
+        inputs: np.ndarray,
+        targets: np.ndarray | None,
+        seed: int,
+        categories: np.ndarray | None,
+    ) -> Pass:
         program, size = self.program, self.program.dtype.itemsize
         child_rows = max(4 * self.block_rows, schedule.widest)
         scratch = self.spare_scratch + self.block_rows * program.scratch + child_rows * program.child_scratch

@@ -1,27 +1,45 @@
-"""The binary Tree-LSTM (Tai, Socher and Manning, 2015)."""
+"""The N-ary Tree-LSTM (Tai, Socher and Manning, 2015)."""
+
+import numpy as np
 
 from ..autodiff import Tensor, concat, sigmoid, split, tanh
-from ..structure import Cell
+from ..structure import Cell, dropout
 from ..structure.cell import Seed
 
 Memory = tuple[Tensor, Tensor]
 
 
 class TreeLSTM(Cell):
-    """The state is (h, c). Words enter at the leaves, and each child has a forget gate of its own."""
+    """The state is (h, c). Words enter at the leaves, and each of N ordered children has a forget gate of its own.
 
-    def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None) -> None:
+    A node with fewer than N children gets zeros for the rest. `update_dropout` acts on the candidate u.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        input_dim: int | None = None,
+        rng: Seed = None,
+        max_children: int = 2,
+        update_dropout: float = 0.0,
+    ) -> None:
         super().__init__(dim, input_dim, rng)
+        self.max_children, self.update_dropout = max_children, update_dropout
         self.W, self.b_leaf = self.weight(3 * dim, self.input_dim), self.weight(3 * dim)
-        self.U, self.b = self.weight(5 * dim, 2 * dim), self.weight(5 * dim)
+        self.U, self.b = (
+            self.weight((max_children + 3) * dim, max_children * dim),
+            self.weight((max_children + 3) * dim),
+        )
 
     def leaf(self, x: Tensor) -> Memory:
         i, o, u = split(self.W @ x + self.b_leaf, 3)
         c = sigmoid(i) * tanh(u)
         return sigmoid(o) * tanh(c), c
 
-    def binary(self, left: Memory, right: Memory) -> Memory:
-        (h_left, c_left), (h_right, c_right) = left, right
-        i, o, f_left, f_right, u = split(self.U @ concat(h_left, h_right) + self.b, 5)
-        c = sigmoid(i) * tanh(u) + sigmoid(f_left) * c_left + sigmoid(f_right) * c_right
+    def branch(self, *children: Memory) -> Memory:
+        missing = [np.zeros(self.dim)] * (self.max_children - len(children))
+        i, o, *f, u = split(self.U @ concat(*(h for h, _ in children), *missing) + self.b, self.max_children + 3)
+        c = sigmoid(i) * dropout(tanh(u), self.update_dropout)
+        for f_k, (_, c_k) in zip(f, children, strict=False):
+            c += sigmoid(f_k) * c_k
         return sigmoid(o) * tanh(c), c

@@ -26,7 +26,8 @@ encoding = click.option("--encoding", default="utf-8-sig", metavar="NAME", help=
 
 def settings_of(estimator: type) -> Callable[[click.Command], click.Command]:
     """Add an option for each number or name that the estimator takes, with the help that its docstring gives."""
-    described = dict(re.findall(r"^(\w+)  +(.+)$", inspect.getdoc(estimator) or "", re.MULTILINE))
+    docstrings = "\n".join(inspect.getdoc(kind) or "" for kind in reversed(estimator.__mro__))
+    described = dict(re.findall(r"^(\w+)  +(.+)$", docstrings, re.MULTILINE))
 
     def add(command: click.Command) -> click.Command:
         taken = {parameter.name for parameter in command.params}

@@ -1,24 +1,21 @@
 """A class for each tree, and for each of its nodes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..autodiff import Module, Parameter, Tensor, softmax
+from ..autodiff import Module, Tensor, softmax
 from ..errors import InputError
-from ..structure import Cell, dropout, fold
+from ..structure import Cell
 from ..training import cross_entropy, metrics
-from ..training.loop import Loop, Task
-from ..training.progress import Progress
-from ..trees import Forest, Tree, Vectors, as_forest
-from ..trees.textfile import FilePath
+from ..training.loop import Task
+from ..trees import Forest, Label, Tree, as_forest
 from . import labels
-from .encoder import CellChoice, Encoder
-from .estimator import Estimator
-from .recipes import Recipe
-from .words import WordDropout
+from .encoded import Encoded
+from .encoder import Encoder
+from .tree_model import TreeModel
 
 Trees = Forest | Tree | Iterable[Tree]
 
@@ -32,13 +29,11 @@ class NodePredictions(NamedTuple):
 
 
 class SoftmaxHead(Module):
-    def __init__(self, cell: Cell, classes: int, rate: float, dtype: np.dtype, rng: np.random.Generator) -> None:
-        self.read, self.rate = cell.output, rate
-        self.W = Parameter(rng.uniform(-1, 1, (classes, cell.dim)) / np.sqrt(cell.dim), dtype)
-        self.b = Parameter(np.zeros(classes), dtype)
+    def __init__(self, network: Encoder, classes: int, rng: np.random.Generator | None = None) -> None:
+        self.read, self.layers = network.cell.output, network.feed_forward(network.cell.dim, classes, rng)
 
     def logits(self, state: Any) -> Tensor:
-        return self.W @ dropout(self.read(state), self.rate) + self.b
+        return self.layers(self.read(state))
 
     def probabilities(self, state: Any) -> Tensor:
         return softmax(self.logits(state))
@@ -47,32 +42,8 @@ class SoftmaxHead(Module):
         return cross_entropy(self.logits(state), target)
 
 
-class TreeClassifier(Estimator):
-    """A recursive network with a softmax on every node. A setting left at None takes the cell's default.
-
-    cell                A name in `rv.CELLS`, or a subclass or instance of `rv.Cell`.
-    dim                 The width of a node's vector.
-    batch_size          Trees in a training step.
-    epochs              The most passes over the training trees.
-    patience            Stop after this many epochs with no better dev score.
-    vectors             Pretrained word vectors, or the path of their file.
-    max_vectors         The most pretrained words to keep beyond those of the training trees.
-    optimizer           sgd, adagrad or adam.
-    learning_rate       Of the cell and the softmax.
-    learning_rates      Rates of single weights, by name; 0 freezes one.
-    l2                  Weight decay of the cell and the softmax.
-    clip                The largest norm of a step's gradients.
-    dropout             The rate of dropout before the softmax.
-    input_dropout       The rate of dropout on word vectors.
-    word_dim            The width of a word vector.
-    word_optimizer      The optimiser of the word vectors.
-    word_learning_rate  Of the word vectors; 0 freezes them.
-    word_l2             Weight decay of a batch's word vectors.
-    word_std            The spread of word vectors that start at random.
-    word_dropout        A word seen n times counts as unknown with probability a / (a + n); this is a.
-    device              Where to run: cpu.
-    random_state        The seed, or None for a fresh one.
-    verbose             Report progress on standard error.
+class TreeClassifier(TreeModel):
+    """A recursive network with a softmax on every node. TreeModel lists the settings.
 
     >>> import rvnn_core as rv
     >>> trees = rv.parse_trees("(1 (1 good) (1 film))  (0 (0 bad) (1 film))")
@@ -84,35 +55,6 @@ class TreeClassifier(Estimator):
     network_: Encoder
     classes_: np.ndarray
 
-    def __init__(
-        self,
-        cell: CellChoice = "rntn",
-        *,
-        dim: int | None = None,
-        batch_size: int | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        vectors: Vectors | FilePath | None = None,
-        max_vectors: int | None = None,
-        optimizer: str | None = None,
-        learning_rate: float | None = None,
-        learning_rates: Mapping[str, float] | None = None,
-        l2: float | None = None,
-        clip: float | None = None,
-        dropout: float | None = None,
-        input_dropout: float | None = None,
-        word_dim: int | None = None,
-        word_optimizer: str | None = None,
-        word_learning_rate: float | None = None,
-        word_l2: float | None = None,
-        word_std: float | None = None,
-        word_dropout: float | None = None,
-        device: str = "cpu",
-        random_state: int | None = 0,
-        verbose: bool = True,
-    ) -> None:
-        self._store(locals())
-
     def fit(self, trees: Trees, y: Any = None, *, dev: Trees | None = None, dev_y: Any = None) -> Self:
         """Train from scratch on the trees' labels, or on `y`, one label for each root, which replaces them all.
 
@@ -120,37 +62,21 @@ class TreeClassifier(Estimator):
         After Ctrl-C or a DivergenceError the model is usable, with its best weights so far.
         If not one step was taken, it is as it was before the call.
         """
-        if self.device != "cpu":
-            raise InputError(f'device must be "cpu", not {self.device!r}')
         if dev is None and dev_y is not None:
             raise InputError("dev_y holds the labels of dev, and there is no dev")
         forest = _labelled(trees, y)
         classes = labels.classes_of(forest)
-        targets = labels.class_numbers(forest, classes, "the training set")
-        if len(classes) < 2:
+        if len(classes) == 1:
             raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
-        rng, progress = _generator(self.random_state), Progress(self.verbose)
-        network, recipe = Encoder.for_training(forest, vars(self), rng, progress)
-        network.head = SoftmaxHead(network.cell, len(classes), recipe.dropout, network.embedding.dtype, rng)
-        network.check(forest)
-        task = _task(network, forest, targets, recipe, rng)
+        labels.class_numbers(forest, classes, "the training set")  # before the vectors are read, which is slow
+        network, rng = self._begin(forest)
+        network.head = SoftmaxHead(network, len(classes), rng)
+        task = _task(network, network.checked(forest), classes, rng)
         if dev is not None:
-            dev_forest = _labelled(dev, dev_y)
-            dev_targets = labels.class_numbers(dev_forest, classes, "the dev set")
-            network.check(dev_forest)
-            task.validate = lambda: self._scores(dev_forest, dev_targets)
-        optimizers = network.optimizers(recipe, self.learning_rates)
-        loop = Loop(
-            optimizers,
-            recipe.epochs,
-            recipe.batch_size,
-            None if dev is None else recipe.patience,
-            recipe.clip,
-            rng,
-            progress,
-        )
-        with self._fitting(loop, classes_=labels.as_array(classes), network_=network):
-            loop.run(task)
+            dev_trees = network.checked(_labelled(dev, dev_y))
+            dev_targets = labels.class_numbers(dev_trees.forest, classes, "the dev set")
+            task.validate = lambda: self._scores(dev_trees, dev_targets)
+        self._train(network, task, rng, classes_=labels.as_array(classes))
         return self
 
     def predict(self, trees: Trees) -> np.ndarray:
@@ -164,6 +90,8 @@ class TreeClassifier(Estimator):
 
     def predict_nodes(self, trees: Trees) -> list[NodePredictions]:
         """For each tree, the span, label and distribution of every node."""
+        if self.network_.cell.reads_chains:
+            raise InputError("this model's cell reads the words as a chain, so it has no prediction for a tree's nodes")
         forest = as_forest(trees)
         probabilities = self._infer(forest, self.network_.head.probabilities, "nodes", len(self.classes_))
         spans, predicted = forest.spans(), self.classes_.take(probabilities.argmax(1))
@@ -181,8 +109,8 @@ class TreeClassifier(Estimator):
 
         With the classes 0 to 4 there is binary accuracy too: gold 2 is left out, and p3 + p4 > p0 + p1 is positive.
         """
-        forest = _labelled(trees, y)
-        return self._scores(forest, labels.class_numbers(forest, self.classes_.tolist(), "the evaluation set"))
+        encoded = self.network_.encode(_labelled(trees, y))
+        return self._scores(encoded, labels.class_numbers(encoded.forest, self.classes_.tolist(), "the evaluation set"))
 
     def score(self, trees: Trees, y: Any = None) -> float:
         """Accuracy at the roots."""
@@ -196,38 +124,28 @@ class TreeClassifier(Estimator):
     def _infer(self, trees: Trees, head: Any, at: str, width: int) -> np.ndarray:
         forest = as_forest(trees)
         if forest.n_nodes:
-            return self.network_.infer(forest, head, at)
+            return self.network_.infer(self.network_.encode(forest), head, at)
         return np.zeros((0, width), self.network_.embedding.dtype)
 
-    def _scores(self, forest: Forest, targets: np.ndarray) -> dict[str, float]:
-        probabilities = self.network_.infer(forest, self.network_.head.probabilities, "nodes")
+    def _scores(self, trees: Encoded, targets: np.ndarray) -> dict[str, float]:
+        probabilities = self.network_.infer(trees, self.network_.head.probabilities, "nodes")
         measures = {"accuracy": metrics.accuracy}
         if self.classes_.tolist() == metrics.SENTIMENT_CLASSES:
             measures["binary_accuracy"] = metrics.binary_sentiment_accuracy
         scores = {
             f"{where}_{name}": measure(probabilities[rows], targets[rows])
             for name, measure in measures.items()
-            for where, rows in (("root", forest.roots), ("node", slice(None)))
+            for where, rows in (("root", trees.forest.roots), ("node", slice(None)))
         }
         return {name: score for name, score in scores.items() if score is not None}
 
     def _describe(self) -> dict[str, Any]:
-        return self.network_.describe() | {"classes": self.classes_.tolist()}
+        return super()._describe() | {"classes": self.classes_.tolist()}
 
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
-        network, self.cell = Encoder.described(description, cell)
+        super()._rebuild(description, cell)
         self.classes_ = labels.as_array(description["classes"])
-        network.head = SoftmaxHead(
-            network.cell, len(self.classes_), 0.0, network.embedding.dtype, np.random.default_rng(0)
-        )
-        self.network_ = network
-
-
-def _generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"random_state must be a whole number, at least 0, or None, not {seed!r}") from None
+        self.network_.head = SoftmaxHead(self.network_, len(self.classes_))
 
 
 def _labelled(trees: Trees, y: Any) -> Forest:
@@ -237,36 +155,14 @@ def _labelled(trees: Trees, y: Any) -> Forest:
     return forest if y is None else forest.with_root_labels(y)
 
 
-def _task(network: Encoder, forest: Forest, targets: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Task:
-    words = WordDropout(network.vocabulary.encode(forest), recipe.word_dropout)
-    at = "roots" if (targets >= 0).sum() == (targets[forest.roots] >= 0).sum() else "nodes"
-    wanted = (targets[forest.roots] if at == "roots" else targets).astype(network.embedding.dtype)
+def _task(network: Encoder, trees: Encoded, classes: list[Label], rng: np.random.Generator) -> Task:
+    targets, roots = labels.class_numbers(trees.forest, classes, "the training set"), trees.forest.roots
+    at = "roots" if (targets >= 0).sum() == (targets[roots] >= 0).sum() else "nodes"
+    wanted = (targets[roots] if at == "roots" else targets).astype(network.embedding.dtype)
+    shuffled, loss = network.shuffler(trees, rng), network.head.loss
 
-    def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Forest, np.ndarray, np.ndarray]]:
-        # Shuffling everything at once leaves each batch a slice.
-        order = np.concatenate(groups)
-        shuffled, nodes = forest[order], forest.node_indices(order)
-        ids, answers = words.draw(rng).take(nodes), wanted.take(order if at == "roots" else nodes)
-        offsets, first = shuffled.offsets.tolist(), 0
-        for group in groups:
-            end = first + len(group)
-            span = slice(offsets[first], offsets[end])
-            yield shuffled[first:end], ids[span], answers[first:end] if at == "roots" else answers[span]
-            first = end
+    def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Encoded, np.ndarray]]:
+        for group, (batch, nodes) in zip(groups, shuffled(groups), strict=True):
+            yield batch, wanted.take(group if at == "roots" else nodes)
 
-    def losses(batch: tuple[Forest, np.ndarray, np.ndarray]) -> Tensor:
-        trees, ids, answers = batch
-        return fold(
-            network.cell,
-            trees,
-            network.embedding,
-            ids,
-            head=network.head.loss,
-            targets=answers,
-            at=at,
-            training=True,
-            input_dropout=recipe.input_dropout,
-            rng=rng,
-        )
-
-    return Task(len(forest), batches, losses)
+    return Task(len(roots), batches, lambda batch: network.fold(batch[0], loss, at, batch[1], rng))

@@ -1,8 +1,10 @@
 """From trees of words to vectors: a vocabulary, its embedding table and a cell."""
 
 import copy
+import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -17,12 +19,16 @@ from ..structure.fold import check_forest
 from ..structure.recording import Head
 from ..training import OPTIMIZERS, Optimizer
 from ..training.progress import Progress
-from ..trees import Forest, Vectors, read_vectors
-from .recipes import Recipe, recipe_for
+from ..trees import Forest, Vectors, chains, read_vectors
+from .categories import CategoryPairs
+from .encoded import Encoded
+from .layers import FeedForward
+from .recipes import Recipe
 from .vocabulary import Vocabulary
-from .words import first_vectors
+from .words import WordDropout, first_vectors
 
 CellChoice = str | type[Cell] | Cell
+_MOST_CHILDREN = 8  # unless asked for: an N-ary cell's weights grow with the square of N
 _NODES_AT_ONCE = 16_384  # in prediction: enough to share repeated words, and it bounds the memory
 
 
@@ -31,32 +37,60 @@ class Encoder(Module):
 
     head: Any
 
-    def __init__(self, vocabulary: Vocabulary, table: np.ndarray, cell: Cell) -> None:
-        self.vocabulary, self.cell = vocabulary, cell
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        table: np.ndarray,
+        cell: Cell,
+        options: dict[str, Any],
+        pairs: CategoryPairs | None,
+        recipe: Recipe,
+    ) -> None:
+        self.vocabulary, self.cell, self.options, self.pairs, self.recipe = vocabulary, cell, options, pairs, recipe
+        self.word_dim, extras = table.shape[1], cell.word_extras(len(table))
+        table = np.hstack([table, extras]) if extras.size else table
         self.embedding = Parameter(table, next((weight.dtype for weight in cell.parameters()), np.float32))
+
+    @staticmethod
+    def kind_of(choice: CellChoice) -> type[Cell]:
+        found = _resolved(choice)
+        return found if isinstance(found, type) else type(found)
 
     @classmethod
     def for_training(
-        cls, forest: Forest, settings: Mapping[str, Any], rng: np.random.Generator, progress: Progress
-    ) -> tuple["Encoder", Recipe]:
+        cls, forest: Forest, settings: Mapping[str, Any], recipe: Recipe, rng: np.random.Generator, progress: Progress
+    ) -> "Encoder":
         choice, vectors = _resolved(settings["cell"]), settings["vectors"]
-        kind = choice if isinstance(choice, type) else type(choice)
-        recipe = recipe_for(kind, vectors is not None, settings)
         if vectors is not None and not isinstance(vectors, Vectors):
             vectors = read_vectors(vectors)
         word_dim = _agreed(
             "word_dim", settings["word_dim"], vectors and vectors.dim, getattr(choice, "input_dim", None)
         )
         dim = _agreed("dim", settings["dim"], getattr(choice, "dim", None)) or recipe.dim
-        cell = _built(choice, dim, word_dim or dim, rng)
-        vocabulary, table = first_vectors(
-            forest, vectors, word_dim or dim, recipe.word_std, recipe.max_vectors, rng, progress
-        )
-        return cls(vocabulary, table, cell), recipe
+        word_dim = word_dim or recipe.word_dim or dim
 
-    def optimizers(self, recipe: Recipe, rates: Mapping[str, float] | None) -> list[Optimizer]:
+        # A constructor with one of these parameters is told what the training trees call for.
+        accepted, options = inspect.signature(cls.kind_of(choice)).parameters, dict(settings["cell_options"] or {})
+        pairs = CategoryPairs.of(forest) if "categories" in accepted else None
+        if isinstance(choice, type):
+            options |= {"categories": len(pairs)} if pairs else {}
+            if "max_children" in accepted:
+                options.setdefault("max_children", int(np.clip(forest.arity.max(), 2, _MOST_CHILDREN)))
+        for name in options.keys() - (accepted.keys() if isinstance(choice, type) else set()):
+            raise InputError(f"cell_options has {name!r}, which this cell does not take")
+        cell = _built(choice, dim, word_dim, rng, options)
+        vocabulary, table = first_vectors(forest, vectors, word_dim, recipe.word_std, recipe.max_vectors, rng, progress)
+        return cls(vocabulary, table, cell, options, pairs, recipe)
+
+    def feed_forward(self, inputs: int, outputs: int, rng: np.random.Generator | None = None) -> FeedForward:
+        """Layers for a head, as the recipe has them."""
+        recipe = self.recipe
+        widths = [inputs, *[recipe.hidden] * (recipe.hidden_layers if recipe.hidden else 0), outputs]
+        return FeedForward(widths, recipe.activation, recipe.dropout, self.embedding.dtype, np.random.default_rng(rng))
+
+    def optimizers(self, rates: Mapping[str, float] | None) -> list[Optimizer]:
         """`rates` overrides the learning rate of weights by name."""
-        named = self.named_parameters()
+        named, recipe = self.named_parameters(), self.recipe
         if not isinstance(rates, Mapping | None):
             raise InputError(f"learning_rates must be a dict from weights' names to rates, not {rates!r}")
         for name, rate in (rates or {}).items():
@@ -78,32 +112,62 @@ class Encoder(Module):
             raise InputError("every weight is frozen or has a learning rate of 0, so there is nothing to train")
         return list(groups.values())
 
-    def infer(self, forest: Forest, head: Head, at: str) -> np.ndarray:
-        """The head's results for a forest of any size but zero."""
-        ids = self.vocabulary.encode(forest)
-        if len(ids) <= _NODES_AT_ONCE:
-            return fold(self.cell, forest, self.embedding, ids, head=head, at=at).data
-        offsets = forest.offsets
-        cuts = np.unique([*offsets.searchsorted(range(0, len(ids), _NODES_AT_ONCE)), len(forest)])
-        try:
-            parts = [
-                fold(self.cell, forest[a:b], self.embedding, ids[offsets[a] : offsets[b]], head=head, at=at).data
-                for a, b in pairwise(cuts)
-            ]
-        except InputError:
-            self.check(forest)  # the same error, with the tree's number in the whole forest
-            raise
-        return np.concatenate(parts)
+    def encode(self, forest: Forest) -> Encoded:
+        forest = chains(forest) if self.cell.reads_chains else forest
+        return Encoded(forest, self.vocabulary.encode(forest), self.pairs and self.pairs.encode(forest))
 
-    def check(self, forest: Forest) -> None:
-        """Refuse a tree of a shape that the cell does not take."""
-        check_forest(self.cell, forest, self.embedding, self.vocabulary.encode(forest))
+    def checked(self, forest: Forest) -> Encoded:
+        """Encode, and refuse a tree of a shape that the cell does not take."""
+        trees = self.encode(forest)
+        check_forest(self.cell, trees.forest, self.embedding, trees.ids)
+        return trees
+
+    def shuffler(
+        self, trees: Encoded, rng: np.random.Generator
+    ) -> Callable[[Sequence[np.ndarray]], Iterator[tuple[Encoded, np.ndarray]]]:
+        """`trees.batches`, with some words hidden afresh on each call."""
+        words = WordDropout(trees.ids, self.recipe.word_dropout)
+        return lambda groups: trees._replace(ids=words.draw(rng)).batches(groups)
+
+    def fold(
+        self, trees: Encoded, head: Head, at: str, targets: Any = None, rng: np.random.Generator | None = None
+    ) -> Any:
+        """`rng` turns dropout on."""
+        return fold(
+            self.cell,
+            trees.forest,
+            self.embedding,
+            trees.ids,
+            categories=trees.categories,
+            head=head,
+            targets=targets,
+            at=at,
+            training=rng is not None,
+            input_dropout=self.recipe.input_dropout,
+            rng=rng,
+        )
+
+    def infer(self, trees: Encoded, head: Head, at: str) -> np.ndarray:
+        """The head's results for a forest of any size but zero."""
+        if len(trees.ids) <= _NODES_AT_ONCE:
+            return self.fold(trees, head, at).data
+        check_forest(self.cell, trees.forest, self.embedding, trees.ids)  # to name a tree by its number in the whole
+        cuts = np.unique(
+            [*trees.forest.offsets.searchsorted(range(0, len(trees.ids), _NODES_AT_ONCE)), len(trees.forest)]
+        )
+        return np.concatenate([self.fold(trees.part(a, b), head, at).data for a, b in pairwise(cuts)])
 
     def describe(self) -> dict[str, Any]:
         kind = type(self.cell)
         name = next((name for name, built_in in CELLS.items() if built_in is kind), None)
         cell = {"name": name or kind.__qualname__, "built_in": name is not None, "dim": int(self.cell.dim)}
-        return {"cell": cell, "word_dim": self.embedding.shape[1], "words": self.vocabulary.words}
+        return {
+            "cell": cell | {"options": self.options},
+            "recipe": asdict(self.recipe),
+            "category_pairs": self.pairs and self.pairs.pairs,
+            "word_dim": self.word_dim,
+            "words": self.vocabulary.words,
+        }
 
     @classmethod
     def described(cls, description: Mapping[str, Any], own: type[Cell] | Cell | None) -> tuple["Encoder", CellChoice]:
@@ -113,8 +177,10 @@ class Encoder(Module):
             raise InputError(f"its cell is not built in; load it in Python with rv.load(path, cell={name})")
         choice = saved["name"] if own is None else own
         vocabulary = Vocabulary(description["words"])
-        cell = _built(_resolved(choice), saved["dim"], word_dim, np.random.default_rng(0))
-        return cls(vocabulary, np.zeros((len(vocabulary), word_dim), np.float32), cell), choice
+        cell = _built(_resolved(choice), saved["dim"], word_dim, np.random.default_rng(0), saved["options"])
+        pairs = None if description["category_pairs"] is None else CategoryPairs(description["category_pairs"])
+        table = np.zeros((len(vocabulary), word_dim), np.float32)
+        return cls(vocabulary, table, cell, saved["options"], pairs, Recipe(**description["recipe"])), choice
 
 
 def _resolved(choice: CellChoice) -> type[Cell] | Cell:
@@ -124,8 +190,10 @@ def _resolved(choice: CellChoice) -> type[Cell] | Cell:
     raise InputError(f"cell must be one of {', '.join(CELLS)}, or a subclass or instance of rv.Cell, not {choice!r}")
 
 
-def _built(choice: type[Cell] | Cell, dim: int, word_dim: int, rng: np.random.Generator) -> Cell:
-    cell = choice(dim, word_dim, rng) if isinstance(choice, type) else copy.deepcopy(choice)
+def _built(
+    choice: type[Cell] | Cell, dim: int, word_dim: int, rng: np.random.Generator, options: Mapping[str, Any]
+) -> Cell:
+    cell = choice(dim, word_dim, rng, **options) if isinstance(choice, type) else copy.deepcopy(choice)
     if not hasattr(cell, "dim"):
         raise InputError(f"{type(cell).__name__}.__init__ must call super().__init__(dim, input_dim, rng)")
     return cell

@@ -31,9 +31,6 @@ class Estimator:
         if cls.__module__.startswith("rvnn_core."):
             cls._kinds[cls.__name__] = cls
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
-
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}

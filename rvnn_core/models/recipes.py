@@ -9,6 +9,7 @@ from typing import Any
 from ..cells import RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
 from ..errors import InputError
 from ..training import OPTIMIZERS
+from .layers import ACTIVATIONS
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,15 @@ class Recipe:
     batch_size: int = 25
     epochs: int = 10
     patience: int = 4
+    averaging: float = 0.0
     optimizer: str = "adagrad"
     learning_rate: float = 0.01
+    decay: float = 1.0
     l2: float = 1e-3
     clip: float | None = None
+    hidden: int = 0
+    hidden_layers: int = 1
+    activation: str = "tanh"
     dropout: float = 0.0
     word_optimizer: str = "adagrad"
     word_learning_rate: float = 0.05
@@ -40,14 +46,15 @@ class Recipe:
                 continue
             number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
             if field.type is str:
-                valid, wanted = isinstance(value, str) and value in OPTIMIZERS, f"one of {', '.join(OPTIMIZERS)}"
+                names = ACTIVATIONS if name == "activation" else OPTIMIZERS
+                valid, wanted = isinstance(value, str) and value in names, f"one of {', '.join(names)}"
             elif field.type in (int, int | None):
-                least = 0 if name == "max_vectors" else 1
+                least = 0 if name in ("max_vectors", "hidden") else 1
                 valid, wanted = (
                     number and isinstance(value, Integral) and int(value) >= least,
                     f"a whole number, at least {least}",
                 )
-            elif name in ("dropout", "input_dropout"):
+            elif name in ("dropout", "input_dropout", "averaging"):
                 valid, wanted = number and value < 1, "at least 0 and below 1"
             else:
                 valid, wanted = number and (value or name != "clip"), "a finite number, not negative"
@@ -74,9 +81,13 @@ _RECIPES: dict[type, tuple[Recipe, Recipe]] = {
 _USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "adam": 0.001}
 
 
-def recipe_for(cell: type, has_vectors: bool, settings: Mapping[str, Any]) -> Recipe:
-    """The defaults of the cell, or of the built-in one that it extends, under the settings that are not None."""
-    defaults = next((_RECIPES[kind] for kind in cell.__mro__ if kind in _RECIPES), _PLAIN)[has_vectors]
+def defaults_for(cell: type, has_vectors: bool) -> Recipe:
+    """The defaults of the cell, or of the built-in one that it extends."""
+    return next((_RECIPES[kind] for kind in cell.__mro__ if kind in _RECIPES), _PLAIN)[has_vectors]
+
+
+def recipe_for(defaults: Recipe, settings: Mapping[str, Any]) -> Recipe:
+    """The defaults, under the settings that are not None."""
     chosen = {name: settings[name] for name in SETTINGS if settings.get(name) is not None}
     recipe = replace(defaults, **chosen)
     for prefix in ("", "word_"):

@@ -41,6 +41,7 @@ class Cell(Module):
 
     state_parts = 1
     max_children = 2
+    reads_chains = False  # if set, models give the cell each tree's words as a chain
 
     def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None) -> None:
         self.dim = dim
@@ -60,6 +61,10 @@ class Cell(Module):
     def output(self, state: Any) -> Tensor:
         """The vector of `dim` numbers that a model's head reads: the state, or its first part."""
         return state if isinstance(state, Tensor) else state[0]
+
+    def word_extras(self, words: int) -> np.ndarray:
+        """Further numbers that each word trains for this cell. Models append them to the word's vector."""
+        return np.zeros((words, 0), np.float32)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)

@@ -51,7 +51,21 @@ def fold(
     if not sparse and len(inputs) != nodes:
         raise InputError(f"inputs has {len(inputs)} rows for {nodes} nodes; to look rows up in a table, pass ids=")
     rows = checked_ids(ids, nodes, "ids", "node") if sparse else np.arange(nodes, dtype=np.int32)
-    return traverse(cell, forest, inputs, rows, sparse, categories, head, targets, at == "roots", training, input_dropout, rng, runner)
+    return traverse(
+        cell,
+        forest,
+        inputs,
+        rows,
+        sparse,
+        categories,
+        head,
+        targets,
+        at == "roots",
+        training,
+        input_dropout,
+        rng,
+        runner,
+    )
 
 
 def check_forest(cell: Cell, forest: Forest, table: Tensor, ids: np.ndarray) -> None:

@@ -209,7 +209,8 @@ def unflattened(row: Tensor, shapes: Sequence[Shape]) -> tuple[Tensor, ...]:
     """Tensors of these shapes, cut one after another from the last axis."""
     ends = accumulate(map(math.prod, shapes))
     return tuple(
-        row[..., end - math.prod(shape) : end].reshape(*row.shape[:-1], *shape) for shape, end in zip(shapes, ends, strict=True)
+        row[..., end - math.prod(shape) : end].reshape(*row.shape[:-1], *shape)
+        for shape, end in zip(shapes, ends, strict=True)
     )
 
 

@@ -48,7 +48,9 @@ class Spread(Structural):
     def run(self, x: Array, scope: Scope, context: Context) -> Array:
         if scope == Scope.NODE:
             return x[context.level.parents]
-        return np.broadcast_to(x, (len(context.level.nodes if self.to == Scope.NODE else context.level.children), *x.shape))
+        return np.broadcast_to(
+            x, (len(context.level.nodes if self.to == Scope.NODE else context.level.children), *x.shape)
+        )
 
     def backward(self, grad: Tensor, out: Tensor, x: Symbol) -> list[Tensor]:
         return [SumChildren()(grad) if x.per_node else SumRows()(grad)]

@@ -46,7 +46,16 @@ def traverse(
         targets = _checked_targets(targets, table.dtype, head, count, what)
 
     taped, target_shape = tape.is_open, None if targets is None else targets.shape[1:]
-    mode = Mode(table.dtype, table.shape[1:], target_shape, training, input_dropout, taped, taped and inputs.requires_grad, roots)
+    mode = Mode(
+        table.dtype,
+        table.shape[1:],
+        target_shape,
+        training,
+        input_dropout,
+        taped,
+        taped and inputs.requires_grad,
+        roots,
+    )
     plan = plan_for(cell, head, mode, runner)
     recording, weights = plan.recording, plan.weights()
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None

@@ -37,6 +37,8 @@ class Loop:
     clip: float | None
     rng: np.random.Generator
     progress: Progress
+    decay: float = 1.0  # of the learning rates, after each epoch
+    averaging: float = 0.0  # the share of the earlier epochs in the weights that are scored and kept
     history: list[dict[str, float]] = field(default_factory=list)
     steps: int = 0
 
@@ -45,6 +47,8 @@ class Loop:
         self.parameters = [parameter for optimizer in self.optimizers for parameter in optimizer.parameters]
         self.best_score, self.best_epoch = -math.inf, 0
         self.saved = _copies(self.parameters)
+        self.average: list[Array] = []
+        self.current: list[Array] = []  # where training goes on from, while the average stands in its place
         try:
             for epoch in range(1, self.epochs + 1):
                 self._epoch(task, epoch)
@@ -53,12 +57,14 @@ class Loop:
                     break
         finally:
             if self.best_score > -math.inf or not _finite(self.parameters):
-                self._restore()
+                self._put(self.saved)
         if task.validate:
             self.progress.say(f"kept the weights of epoch {self.best_epoch}")
 
     def _epoch(self, task: Task, epoch: int) -> None:
         start, total = time.perf_counter(), 0.0
+        if self.current:
+            self._put(self.current)
         order = self.rng.permutation(task.examples)
         groups = [order[i : i + self.batch_size] for i in range(0, task.examples, self.batch_size)]
         batches = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
@@ -70,6 +76,10 @@ class Loop:
                     break
         if not (math.isfinite(total) and _finite(self.parameters)):
             self._diverged(epoch)
+        for optimizer in self.optimizers:
+            optimizer.rate_scale *= self.decay
+        if self.averaging:
+            self._put_average(epoch)
         record = {"epoch": epoch, "loss": float(total) / task.examples, "seconds": time.perf_counter() - start}
         scores = task.validate() if task.validate else {}
         self.history.append(record | {f"dev_{name}": score for name, score in scores.items()})
@@ -88,12 +98,20 @@ class Loop:
             optimizer.step(gradients, scale)
         return np.add.reduce(storage(losses), None)
 
-    def _restore(self) -> None:
-        for parameter, array in zip(self.parameters, self.saved, strict=True):
+    def _put_average(self, epoch: int) -> None:
+        self.current = _copies(self.parameters)
+        self.average = self.average or _copies(self.parameters)
+        share = (1 - self.averaging) / (1 - self.averaging**epoch)  # so that the shares of all epochs sum to one
+        for average, array in zip(self.average, self.current, strict=True):
+            average += share * (array - average)
+        self._put(self.average)
+
+    def _put(self, arrays: Sequence[Array]) -> None:
+        for parameter, array in zip(self.parameters, arrays, strict=True):
             parameter.overwriting()[...] = array
 
     def _diverged(self, epoch: int) -> None:
-        self._restore()
+        self._put(self.saved)
         kept = f"epoch {self.best_epoch}" if self.best_epoch else "the start"
         raise DivergenceError(
             f"training diverged in epoch {epoch}: the loss or a weight is no longer finite. "

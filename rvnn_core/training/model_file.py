@@ -22,7 +22,7 @@ _DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary wo
 def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> None:
     """Write beside `path` and rename, so that a failure leaves an older file whole."""
     tensors = {name: np.asarray(array, order="C") for name, array in weights.items()}
-    tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description, default=_number).encode(), np.uint8)
     content = safetensors.numpy.save(tensors, {"format": FORMAT, "version": str(VERSION)})
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
@@ -40,6 +40,12 @@ def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, 
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _number(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise InputError(f"a model file holds numbers, text and lists of them, not {value!r}")
+    return value.item()
 
 
 def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

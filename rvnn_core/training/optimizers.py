@@ -39,7 +39,7 @@ class Optimizer:
         self.learning_rate, self.l2, self.clip = _within("learning_rate", learning_rate), _within("l2", l2), clip
         self.overrides: dict[Parameter, tuple[float | None, float | None]] = {}
         self.add(parameters)
-        self.steps = 0
+        self.steps, self.rate_scale = 0, 1.0  # a schedule can set the latter, which multiplies every rate
         self.slots: dict[Parameter, Slot] = {}
 
     def add(self, parameters: Iterable[Parameter], learning_rate: float | None = None, l2: float | None = None) -> None:
@@ -131,7 +131,7 @@ class SGD(Optimizer):
         self.momentum, self.keeps_mean = _within("momentum", momentum, 0, 1), momentum != 0
 
     def rule(self, scale: float) -> Rule:
-        return Rule(1, scale, mean_keep=self.momentum)
+        return Rule(self.rate_scale, scale, mean_keep=self.momentum)
 
 
 class AdaGrad(Optimizer):
@@ -151,7 +151,7 @@ class AdaGrad(Optimizer):
         self.epsilon = _within("epsilon", epsilon, _LEAST_EPSILON)
 
     def rule(self, scale: float) -> Rule:
-        return Rule(1, scale, epsilon=self.epsilon)
+        return Rule(self.rate_scale, scale, epsilon=self.epsilon)
 
 
 class Adam(Optimizer):
@@ -175,7 +175,7 @@ class Adam(Optimizer):
     def rule(self, scale: float) -> Rule:
         first, second = self.betas
         unbias = math.sqrt(1 - second**self.steps)
-        rate = unbias / (1 - first**self.steps)
+        rate = self.rate_scale * unbias / (1 - first**self.steps)
         return Rule(rate, scale, first, 1 - first, second, 1 - second, self.epsilon * unbias)
 
 

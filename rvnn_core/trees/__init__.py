@@ -1,8 +1,10 @@
 """Trees, forests, word vectors, and the readers of their files."""
 
 from rvnn_core.trees.brackets import parse_trees, read_trees
+from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
+from rvnn_core.trees.reshape import chains, subtrees
 from rvnn_core.trees.tree import Tree
 from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
 
@@ -13,8 +15,11 @@ __all__ = [
     "Tree",
     "Vectors",
     "as_forest",
+    "chains",
+    "from_dependencies",
     "parse_trees",
     "read_trees",
     "read_vectors",
     "spellings",
+    "subtrees",
 ]

@@ -36,7 +36,14 @@ class Level(NamedTuple):
 
 
 def schedule(
-    forest: Forest, ids: np.ndarray, table_rows: int, routing: Routing, lanes: int, roots_only: bool, backward: bool, top_down: bool
+    forest: Forest,
+    ids: np.ndarray,
+    table_rows: int,
+    routing: Routing,
+    lanes: int,
+    roots_only: bool,
+    backward: bool,
+    top_down: bool,
 ) -> Schedule:
     return make_schedule(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, roots_only, backward, top_down)
 
