@@ -46,7 +46,7 @@ def reloaded(model, path, cell=None):
 
 @pytest.mark.parametrize("cell", rv.CELLS)
 def test_a_model_comes_back_the_same(cell, path):
-    model = trained(cell, word_dim=np.int64(5), dropout=0.2, learning_rates={"head.b": 0.1})
+    model = trained(cell, word_dim=np.int64(5), dropout=0.2, learning_rates={"head.layers.b.0": 0.1})
     loaded = reloaded(model, path)
     assert (loaded.get_params(), loaded.history_) == (model.get_params(), model.history_)
     assert os.listdir(path.parent) == [path.name]
@@ -78,14 +78,14 @@ def test_a_float64_cell_stays_float64(path):
 
 def test_the_layout_of_version_1(path):
     description, weights = model_file.read(path)
-    assert set(description) == {"estimator", "settings", "history", "cell", "word_dim", "words", "classes"}
+    assert set(description) == {"estimator", "settings", "history", "cell", "word_dim", "recipe", "category_pairs", "words", "classes"}
     assert {name: array.shape for name, array in weights.items()} == {
         "embedding": (len(description["words"]) + 1, 6),
         "cell.W": (6, 12),
         "cell.b": (6,),
         "cell.V": (6, 12, 12),
-        "head.W": (5, 6),
-        "head.b": (5,),
+        "head.layers.W.0": (5, 6),
+        "head.layers.b.0": (5,),
     }
 
 
@@ -122,7 +122,7 @@ def test_foreign_and_newer_files_are_refused(path, metadata, message):
     [
         ({"estimator": "Oracle"}, {}, "upgrade"),
         ({"cell": None}, {}, "cannot be rebuilt"),
-        ({"word_dim": "six"}, {}, "cannot be rebuilt"),
+        ({"word_dim", "recipe", "category_pairs": "six"}, {}, "cannot be rebuilt"),
         ({"words": ["a"]}, {}, "the weight embedding"),
         ({}, {"cell.b": np.full(6, np.nan, np.float32)}, "not finite"),
         ({}, {"cell.b": np.zeros(6, np.int32)}, "cannot be rebuilt"),

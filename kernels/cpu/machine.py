@@ -83,7 +83,7 @@ class Machine:
         spare = max(
             [
                 gradients.SCRATCH_SIZE,
-                *(matrices.scratch_size(*shape, count) for shape in products[["width", "index"]].tolist()),
+                *(matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()),
             ]
         )
         for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):

@@ -114,7 +114,9 @@ class Encoder(Module):
 
     def encode(self, forest: Forest) -> Encoded:
         forest = chains(forest) if self.cell.reads_chains else forest
-        return Encoded(forest, self.vocabulary.encode(forest), self.pairs and self.pairs.encode(forest))
+        return Encoded(
+            forest, self.vocabulary.encode(forest), None if self.pairs is None else self.pairs.encode(forest)
+        )
 
     def checked(self, forest: Forest) -> Encoded:
         """Encode, and refuse a tree of a shape that the cell does not take."""

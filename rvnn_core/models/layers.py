@@ -1,5 +1,6 @@
 """The layers between a tree's vector and a model's answer."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..autodiff import Module, Parameter, Tensor, linear, relu, sigmoid, tanh
 from ..structure import dropout
 
-ACTIVATIONS = {"tanh": tanh, "sigmoid": sigmoid, "relu": relu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "sigmoid": sigmoid, "relu": relu}
 
 
 class FeedForward(Module):
