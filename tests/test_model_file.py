@@ -78,7 +78,17 @@ def test_a_float64_cell_stays_float64(path):
 
 def test_the_layout_of_version_1(path):
     description, weights = model_file.read(path)
-    assert set(description) == {"estimator", "settings", "history", "cell", "word_dim", "recipe", "category_pairs", "words", "classes"}
+    assert set(description) == {
+        "estimator",
+        "settings",
+        "history",
+        "cell",
+        "word_dim",
+        "recipe",
+        "category_pairs",
+        "words",
+        "classes",
+    }
     assert {name: array.shape for name, array in weights.items()} == {
         "embedding": (len(description["words"]) + 1, 6),
         "cell.W": (6, 12),
@@ -122,7 +132,7 @@ def test_foreign_and_newer_files_are_refused(path, metadata, message):
     [
         ({"estimator": "Oracle"}, {}, "upgrade"),
         ({"cell": None}, {}, "cannot be rebuilt"),
-        ({"word_dim", "recipe", "category_pairs": "six"}, {}, "cannot be rebuilt"),
+        ({"word_dim": "six"}, {}, "cannot be rebuilt"),
         ({"words": ["a"]}, {}, "the weight embedding"),
         ({}, {"cell.b": np.full(6, np.nan, np.float32)}, "not finite"),
         ({}, {"cell.b": np.zeros(6, np.int32)}, "cannot be rebuilt"),
