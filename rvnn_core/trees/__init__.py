@@ -5,6 +5,7 @@ from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
 from rvnn_core.trees.reshape import chains, subtrees
+from rvnn_core.trees.spacy_parser import ParsedSentence, SpacyParser
 from rvnn_core.trees.tree import Tree
 from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
 
@@ -12,6 +13,8 @@ __all__ = [
     "Forest",
     "Label",
     "Lexicon",
+    "ParsedSentence",
+    "SpacyParser",
     "Tree",
     "Vectors",
     "as_forest",
