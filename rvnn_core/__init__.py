@@ -2,6 +2,7 @@
 
 from rvnn_kernels.cpu.threads import get_threads, set_threads
 
+from . import datasets
 from .autodiff import (
     Module,
     Op,
@@ -86,6 +87,7 @@ __all__ = [
     "chains",
     "concat",
     "cross_entropy",
+    "datasets",
     "dot",
     "draw",
     "dropout",

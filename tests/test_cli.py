@@ -97,6 +97,12 @@ def test_train_passes_its_options_on():
     assert messages(run(*TRAIN, "--force", "--quiet").stderr) == []
 
 
+def test_cell_options_are_json_or_text():
+    run("train", "mvrnn", *TRAIN[2:], "--cell-option", "rank", "2")
+    assert rv.load("out").cell_options == {"rank": 2}
+    assert "does not take" in refusal(*TRAIN, "--force", "--cell-option", "colour", "red")
+
+
 def test_every_setting_is_an_option_with_help():
     described = {option.name for option in main.commands["train"].params if getattr(option, "help", None)}
     assert {*SETTINGS, "device"} <= described

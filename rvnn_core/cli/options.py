@@ -1,13 +1,16 @@
 """Options that several commands share, and those made from an estimator's settings."""
 
 import inspect
+import json
 import re
-from collections.abc import Callable
-from typing import get_args
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, get_args
 
 import click
 
 import rvnn_core as rv
+
+from .task import Task
 
 
 def _set_threads(context: click.Context, option: click.Parameter, count: int | None) -> None:
@@ -24,18 +27,53 @@ threads = click.option(
 encoding = click.option("--encoding", default="utf-8-sig", metavar="NAME", help="Of the input files.  [default: UTF-8]")
 
 
-def settings_of(estimator: type) -> Callable[[click.Command], click.Command]:
-    """Add an option for each number or name that the estimator takes, with the help that its docstring gives."""
-    docstrings = "\n".join(inspect.getdoc(kind) or "" for kind in reversed(estimator.__mro__))
-    described = dict(re.findall(r"^(\w+)  +(.+)$", docstrings, re.MULTILINE))
+def added(options: Iterable[click.Option]) -> Callable[[click.Command], click.Command]:
+    """Of several options with one name, the command takes the first."""
 
     def add(command: click.Command) -> click.Command:
-        taken = {parameter.name for parameter in command.params}
-        for name, parameter in inspect.signature(estimator).parameters.items():
-            kind = (get_args(parameter.annotation) or [parameter.annotation])[0]
-            if name not in taken and kind in (int, float, str):
-                flag = f"--{name.replace('_', '-')}"
-                command.params.append(click.Option([flag], type=kind, help=described.get(name)))
+        for option in options:
+            if option.name not in names(command.params):
+                command.params.append(option)
         return command
 
     return add
+
+
+def names(options: Iterable[click.Parameter]) -> set[str]:
+    return {option.name for option in options if option.name}
+
+
+def settings_of(estimator: type) -> list[click.Option]:
+    """An option for each number, name or switch that the estimator takes, with the help that its docstring gives."""
+    docstrings = "\n".join(inspect.getdoc(kind) or "" for kind in reversed(estimator.__mro__))
+    described = dict(re.findall(r"^(\w+)  +(.+)$", docstrings, re.MULTILINE))
+    options = []
+    for name, parameter in inspect.signature(estimator).parameters.items():
+        kind, flag = (get_args(parameter.annotation) or [parameter.annotation])[0], name.replace("_", "-")
+        if kind in (int, float, str):
+            options.append(click.Option([f"--{flag}"], type=kind, help=described.get(name)))
+        elif kind is bool and name != "verbose":
+            options.append(click.Option([f"--{flag}/--no-{flag}"], default=None, help=described.get(name)))
+    return options
+
+
+def given(values: Mapping[str, Any], task: Task, accepted: Collection[str]) -> dict[str, Any]:
+    """The values that the command line gave. Another task's option is refused."""
+    context, chosen = click.get_current_context(), {}
+    for option in context.command.params:
+        if option.name in values and context.get_parameter_source(option.name) != click.core.ParameterSource.DEFAULT:
+            if option.name not in accepted:
+                raise click.UsageError(f"{option.opts[0]} does not apply to the task {task.name}")
+            chosen[option.name] = values[option.name]
+    return chosen
+
+
+def as_dict(context: click.Context, option: click.Parameter, entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return dict(entries)
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

@@ -1,5 +1,6 @@
 """`rvnn train`."""
 
+import inspect
 from typing import Any
 
 import click
@@ -8,13 +9,16 @@ import rvnn_core as rv
 
 from . import options
 from .destination import Destination
+from .tasks import READ_OPTIONS, TASKS
 
 
-@options.settings_of(rv.TreeClassifier)
+@options.added(option for task in TASKS.values() for option in options.settings_of(task.estimator))
+@options.added(READ_OPTIONS)
 @click.command()
 @click.argument("cell", type=click.Choice(list(rv.CELLS), case_sensitive=False))
-@click.option("--train", "train_path", required=True, metavar="FILE", help="Labelled, bracketed trees.")
-@click.option("--dev", "dev_path", metavar="FILE", help="Trees that pick the best epoch and stop training early.")
+@click.option("--task", "task_name", type=click.Choice(list(TASKS)), default="trees", show_default=True)
+@click.option("--train", "train_path", required=True, metavar="FILE", help="Labelled examples, in the task's format.")
+@click.option("--dev", "dev_path", metavar="FILE", help="Examples that pick the best epoch and stop training.")
 @click.option("--out", required=True, metavar="FILE", help="The model file to write.")
 @click.option("--force", is_flag=True, help="Replace --out if it exists.")
 @click.option("--vectors", metavar="FILE", help="Pretrained word vectors: GloVe, word2vec or fastText text.")
@@ -29,10 +33,21 @@ from .destination import Destination
     "learning_rates",
     type=(str, float),
     multiple=True,
+    callback=options.as_dict,
     metavar="WEIGHT RATE",
     help="The rate of one weight, such as cell.V; 0 freezes it. May be repeated.",
 )
+@click.option(
+    "--cell-option",
+    "cell_options",
+    type=(str, options.json_or_text),
+    multiple=True,
+    callback=options.as_dict,
+    metavar="NAME VALUE",
+    help="An argument of the cell, such as rank 2. May be repeated.",
+)
 def train(
+    task_name: str,
     train_path: str,
     dev_path: str | None,
     out: str,
@@ -42,18 +57,20 @@ def train(
     vectors_encoding: str | None,
     encoding: str,
     quiet: bool,
-    learning_rates: tuple[tuple[str, float], ...],
-    **settings: Any,
+    **others: Any,
 ) -> None:
     """Train a model with the given cell.
 
     A setting that is left out takes the cell's default. Ctrl-C stops training and saves the best weights so far.
     """
+    task = TASKS[task_name]
+    of_reader = options.names(task.read_options)
+    settings = options.given(others, task, {*of_reader, *inspect.signature(task.estimator).parameters})
+    reading = {name: settings.pop(name) for name in of_reader & settings.keys()}
     destination = Destination(out, force, [train_path, dev_path, vectors])
-    trees = rv.read_trees(train_path, encoding)
-    dev = None if dev_path is None else rv.read_trees(dev_path, encoding)
+    examples = task.read(train_path, encoding, **reading)
+    dev = None if dev_path is None else task.read(dev_path, encoding, **reading)
     if vectors is not None:
         settings["vectors"] = rv.read_vectors(vectors, vectors_encoding or encoding, member=vectors_member)
-    chosen = {name: value for name, value in settings.items() if value is not None}
-    model = rv.TreeClassifier(**chosen, learning_rates=dict(learning_rates) or None, verbose=not quiet)
-    destination.train(model, lambda: model.fit(trees, dev=dev))
+    model = task.estimator(**settings, verbose=not quiet)
+    destination.train(model, lambda: task.fit(model, examples, dev))

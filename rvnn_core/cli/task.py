@@ -1,0 +1,40 @@
+"""What the commands need to know of a task."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import click
+
+
+class Request(NamedTuple):
+    """What `rvnn predict` was given: either `typed` arguments or a `path`."""
+
+    typed: tuple[str, ...]
+    path: str | None
+    as_json: bool
+    encoding: str
+
+
+class Task:
+    """A subclass overrides `read` and `predict`, and the others if its examples do not hold their own labels."""
+
+    name: ClassVar[str]
+    estimator: ClassVar[type]
+    # Each one that is given reaches `read` and `predict` as a keyword. Tasks may share one, as the same object.
+    read_options: ClassVar[Sequence[click.Option]] = ()
+    # These reach `predict` alone.
+    predict_options: ClassVar[Sequence[click.Option]] = ()
+
+    def read(self, path: str, encoding: str, **options: Any) -> Any:
+        """The labelled examples of --train, --dev or `rvnn evaluate`."""
+        raise NotImplementedError
+
+    def fit(self, model: Any, train: Any, dev: Any) -> None:
+        model.fit(train, dev=dev)
+
+    def evaluate(self, model: Any, examples: Any) -> dict[str, float]:
+        return model.evaluate(examples)
+
+    def predict(self, model: Any, request: Request, **options: Any) -> None:
+        """Print one result for each input, in order. A user's text goes through `console.printable`."""
+        raise NotImplementedError

@@ -1,0 +1,53 @@
+"""`--task trees`: a class for each bracketed tree, and for each of its nodes."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import numpy as np
+
+import rvnn_core as rv
+
+from ..console import print_tree, printable
+from ..inputs import requested_trees
+from ..task import Request, Task
+
+
+class Trees(Task):
+    name, estimator = "trees", rv.TreeClassifier
+    predict_options = (click.Option(["--nodes"], is_flag=True, help="Give each node's class, not only the root's."),)
+
+    def read(self, path: str, encoding: str, **options: Any) -> rv.Forest:
+        return rv.read_trees(path, encoding)
+
+    def predict(self, model: rv.TreeClassifier, request: Request, nodes: bool = False, **options: Any) -> None:
+        trees = requested_trees(request)
+        if request.as_json:
+            for record in _node_records(model, trees) if nodes else _records(model, model.predict_proba(trees)):
+                print(json.dumps(record))
+        elif nodes or request.typed:
+            for number, (tree, predictions) in enumerate(zip(trees, model.predict_nodes(trees), strict=True)):
+                if number:
+                    print()
+                print_tree(tree, predictions)
+        else:
+            shown = {label: printable(label) for label in model.classes_.tolist()}
+            for label in model.predict(trees).tolist():
+                print(shown[label])
+
+
+TASK = Trees()
+
+
+def _records(model: rv.TreeClassifier, probabilities: np.ndarray) -> Iterator[dict[str, Any]]:
+    classes = model.classes_.tolist()
+    for row in probabilities:
+        yield {"label": classes[row.argmax()], "probabilities": dict(zip(classes, row.tolist(), strict=True))}
+
+
+def _node_records(model: rv.TreeClassifier, trees: rv.Forest) -> Iterator[dict[str, Any]]:
+    for tree, nodes in zip(trees, model.predict_nodes(trees), strict=True):
+        records = list(_records(model, nodes.probabilities))
+        spanned = [{"span": span} | record for span, record in zip(nodes.spans.tolist(), records, strict=True)]
+        yield records[-1] | {"words": tree.words, "nodes": spanned}

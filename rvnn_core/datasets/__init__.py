@@ -1,0 +1,3 @@
+"""Readers of public data sets."""
+
+__all__: list[str] = []
