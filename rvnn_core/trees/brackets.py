@@ -17,6 +17,7 @@ from rvnn_core.trees.names import Label, compact, decode, describe, encode
 from rvnn_core.trees.textfile import FilePath, read_blocks
 
 _NO_LABEL = "-1"
+_THEN_LABEL = "::"  # as in NP::3. Treebanks' own categories use - = | # / ^ and a single colon.
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _WHITESPACE = " \t\n\r\v\f"
 _SPACE, _ATOM, _OPEN, _CLOSE = range(4)
@@ -26,16 +27,21 @@ _BRACKETS_TO_SPACES = bytes.maketrans(b"()", b"  ")
 _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-", **dict.fromkeys(_WHITESPACE, "\N{NO-BREAK SPACE}")})
 
 
-def read_trees(path: FilePath, encoding: str = "utf-8-sig", *, member: str | None = None) -> Forest:
+def read_trees(
+    path: FilePath, encoding: str = "utf-8-sig", *, member: str | None = None, categories: bool = False
+) -> Forest:
     """Reads a file of bracketed trees: plain, gzip, or zip, where `member` picks one of several files.
 
     A node is ``(label word)``, ``(label child ...)``, or both: one word anywhere among the children belongs
     to the node itself. The label -1 means no label. Labels are integers if all in the file are.
+
+    With `categories`, what follows a bracket is the node's category, as in ``(NP (DT a) (NN cat))``, and a label
+    is written after it: ``(NP::3 ...)``.
     """
-    return _parse("".join(block for _, block in read_blocks(path, encoding, member)), str(path))
+    return _parse("".join(block for _, block in read_blocks(path, encoding, member)), str(path), categories)
 
 
-def parse_trees(text: str) -> Forest:
+def parse_trees(text: str, *, categories: bool = False) -> Forest:
     """Reads bracketed trees from a string, by the rules of `read_trees`.
 
     >>> parse_trees("(3 (2 a) (3 b)) (1 c)")
@@ -43,7 +49,7 @@ def parse_trees(text: str) -> Forest:
     """
     if not isinstance(text, str):
         raise InputError(f"expected bracketed text, not {describe(text)}; use read_trees(path) for a file")
-    return _parse(text, None)
+    return _parse(text, None, categories)
 
 
 def format_tree(tree: Forest) -> str:
@@ -53,13 +59,20 @@ def format_tree(tree: Forest) -> str:
     depth = shape.depths(first)[order]
     n_closed = (depth + 1 - np.append(depth[1:], 0)).tolist()
     labels, words = decode(tree.labels[order], tree.label_names), decode(tree.tokens[order], tree.lexicon.words)
+    tags = [_NO_LABEL if label in (None, "") else str(label) for label in labels]
+    if tree.categories.max() >= 0:
+        tags = list(map(_tag, decode(tree.categories[order], tree.category_names), tags))
     return " ".join(
-        "("
-        + (_NO_LABEL if label in (None, "") else str(label).translate(_ESCAPES))
-        + ("" if word is None else " " + word.translate(_ESCAPES))
-        + ")" * closed
-        for label, word, closed in zip(labels, words, n_closed, strict=True)
+        "(" + tag.translate(_ESCAPES) + ("" if word is None else " " + word.translate(_ESCAPES)) + ")" * closed
+        for tag, word, closed in zip(tags, words, n_closed, strict=True)
     )
+
+
+def _tag(category: str | None, label: str) -> str:
+    """The shortest text that reads back as this category and label."""
+    if label != _NO_LABEL or (category and (_THEN_LABEL in category or _INTEGER.fullmatch(category))):
+        return f"{category or ''}{_THEN_LABEL}{label}"
+    return category or _NO_LABEL
 
 
 class _Symbols:
@@ -92,7 +105,7 @@ class _Symbols:
         raise InputError(f"{self.place(self.lines(symbol))}: {cause}")
 
 
-def _parse(text: str, file: str | None) -> Forest:
+def _parse(text: str, file: str | None, has_categories: bool) -> Forest:
     symbols = _Symbols(text, file)
     kind = symbols.kind
     if len(kind) == 0:
@@ -125,10 +138,17 @@ def _parse(text: str, file: str | None) -> Forest:
     kept = ~(is_root & (arity == 1) & (labels < 0) & (tokens < 0))  # The Penn Treebank's wrapper, ( (S ...) ).
     offsets = np.append(0, np.cumsum(kept)[is_root])
     tokens, words = compact(tokens[kept], symbols.atoms)
-    labels, written_labels = compact(labels[kept], symbols.atoms)
-    labels, label_names = compact(labels, _label_values(written_labels))
+    tags, written = compact(labels[kept], symbols.atoms)
+    categories: np.ndarray | None = None
+    category_names: tuple[str, ...] = ()
+    if has_categories:
+        written_categories, written = _split_tags(written, file)
+        categories, category_names = compact(tags, written_categories)
+    labels, label_names = compact(tags, _label_values(written))
     origins = None if file is None else map(symbols.place, symbols.lines(tree_starts).tolist())
-    return Forest.from_arrays(offsets, arity[kept], tokens, words, labels, label_names, origins)
+    return Forest.from_arrays(
+        offsets, arity[kept], tokens, words, labels, label_names, origins, categories, category_names
+    )
 
 
 def _owners(symbols: _Symbols, closes: np.ndarray) -> np.ndarray:
@@ -181,6 +201,18 @@ def _refuse_second_word(symbols: _Symbols, words: np.ndarray, owner: np.ndarray)
         f"a node has more than one word, {symbols.quote(first)} and {symbols.quote(second)}; "
         "give each word its own (label word)",
     )
+
+
+def _split_tags(tags: tuple[str, ...], file: str | None) -> tuple[list[str | None], tuple[str, ...]]:
+    """The category in each tag, and its label as written."""
+    if set(tags) - {_NO_LABEL} and all(map(_INTEGER.fullmatch, tags)):  # As inputs, these would give the answers away.
+        raise InputError(
+            f"{file or 'the text'} has numbers in place of categories, and they look like labels; "
+            f"write a node as (NP ...), or with a label as (NP{_THEN_LABEL}3 ...)"
+        )
+    halves = [tag.rsplit(_THEN_LABEL, 1) if _THEN_LABEL in tag else [tag, ""] for tag in tags]
+    categories = [None if category in ("", _NO_LABEL) else category for category, _ in halves]
+    return categories, tuple(label or _NO_LABEL for _, label in halves)
 
 
 def _label_values(written: tuple[str, ...]) -> list[Label | None]:

@@ -6,15 +6,17 @@ import numpy as np
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.forest import Forest
-from rvnn_core.trees.names import encode
+from rvnn_core.trees.names import as_list, encode
 
 _JOIN = -1  # in an order of nodes: the two subtrees before it get a parent
+_EXPAND, _EMIT, _CLOSE = range(3)  # what is to be done with a word
 
 
 def from_dependencies(
     words: Iterable[Sequence[str]],
     heads: Iterable[Sequence[int]],
     *,
+    relations: Iterable[Sequence[str]] | None = None,
     binary: bool = False,
     origins: Sequence[str] | None = None,
 ) -> tuple[Forest, np.ndarray]:
@@ -24,18 +26,35 @@ def from_dependencies(
     `binary`, words are leaves: a head joins its right dependents, nearest first, and then its left ones.
     Where arcs cross, the leaves are then not in the sentence's order.
 
+    A word's entry in `relations` becomes the category of the top node of its phrase. So with `binary`, a
+    join has one child with a category, the dependent, and one without, the head.
+
     >>> print(from_dependencies([["dogs", "chase", "cats"]], [[2, 0, 2]], binary=True)[0][0])
     (-1 (-1 dogs) (-1 (-1 chase) (-1 cats)))
     """
+    sentences, all_heads = as_list(words, "words"), as_list(heads, "heads")
+    all_relations = None if relations is None else as_list(relations, "relations")
+    for what, given in (("heads", all_heads), ("relations", all_relations), ("origins", origins)):
+        if given is not None and len(given) != len(sentences):
+            raise InputError(f"there are words for {len(sentences)} sentences, and {what} for {len(given)}")
     offsets, arity, positions, tokens = [0], [], [], []
-    for number, (sentence, parents) in enumerate(zip(words, heads, strict=True)):
-        dependents = _dependents(parents, len(sentence), origins[number] if origins else f"sentence {number}")
-        order = _post_order(dependents, binary)
+    categories: list[str | None] = []
+    for number, (sentence, parents) in enumerate(zip(sentences, all_heads, strict=True)):
+        place = origins[number] if origins else f"sentence {number}"
+        dependents = _dependents(parents, len(sentence), place)
+        order, tops = _post_order(dependents, binary)
+        categories += [None] * len(order)
+        if all_relations is not None:
+            if len(all_relations[number]) != len(sentence):
+                raise InputError(f"{place} has {len(sentence)} words and {len(all_relations[number])} relations")
+            for top, relation in zip(tops, all_relations[number], strict=True):
+                categories[offsets[-1] + top] = relation
         arity += [(2 if node == _JOIN else 0) if binary else len(dependents[node]) for node in order]
         tokens += [None if node == _JOIN else sentence[node] for node in order]
         positions += order
         offsets.append(len(arity))
-    return Forest.from_arrays(offsets, arity, *encode(tokens), origins=origins), np.array(positions, np.int64)
+    forest = Forest.from_arrays(offsets, arity, *encode(tokens), None, (), origins, *encode(categories))
+    return forest, np.array(positions, np.int64)
 
 
 def _dependents(heads: Sequence[int], count: int, place: str) -> list[list[int]]:
@@ -57,17 +76,22 @@ def _dependents(heads: Sequence[int], count: int, place: str) -> list[list[int]]
     return dependents
 
 
-def _post_order(dependents: list[list[int]], binary: bool) -> list[int]:
-    order, waiting = [], [(dependents[-1][0], True)]
+def _post_order(dependents: list[list[int]], binary: bool) -> tuple[list[int], list[int]]:
+    """The nodes in order, and for each word the place in that order where its phrase ends."""
+    order: list[int] = []
+    tops, waiting = [0] * (len(dependents) - 1), [(dependents[-1][0], _EXPAND)]
     while waiting:
-        node, expand = waiting.pop()
-        if not expand:
+        node, action = waiting.pop()
+        if action == _EMIT:
             order.append(node)
-            continue
-        left, right = ([(word, True) for word in dependents[node] if (word > node) == side] for side in (False, True))
-        if binary:
-            steps = [*left, (node, False), *(step for word in right for step in (word, (_JOIN, False)))]
-            waiting += reversed(steps + [(_JOIN, False)] * len(left))
+        elif action == _CLOSE:
+            tops[node] = len(order) - 1
         else:
-            waiting += reversed([*left, *right, (node, False)])
-    return order
+            left, right = ([(w, _EXPAND) for w in dependents[node] if (w > node) == side] for side in (False, True))
+            if binary:
+                steps = [*left, (node, _EMIT), *(step for word in right for step in (word, (_JOIN, _EMIT)))]
+                steps += [(_JOIN, _EMIT)] * len(left)
+            else:
+                steps = [*left, *right, (node, _EMIT)]
+            waiting += [(node, _CLOSE), *reversed(steps)]
+    return order, tops

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
-from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, compact, describe, distinct, encode, merge
+from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, as_word, compact, describe, distinct, encode, merge
 from rvnn_core.trees.tree import Tree
 
 Selection = slice | Sequence[int] | np.ndarray
@@ -29,7 +29,9 @@ class Forest:
         arity: int32 (nodes,). The number of children, which alone defines the shape.
         tokens: int32 (nodes,). An index into ``lexicon.words``, or -1 for no word.
         labels: int32 (nodes,). An index into ``label_names``, or -1 for no label.
-        lexicon, label_names: Shared with slices and selections, so they may hold entries that no node uses.
+        categories: int32 (nodes,). An index into ``category_names``, or -1 for none. A category, such as NP, is
+            an input that a model may read. A label is a target, which it may not.
+        lexicon, label_names, category_names: Shared with slices and selections, so they may hold unused entries.
     """
 
     offsets: np.ndarray
@@ -38,6 +40,8 @@ class Forest:
     lexicon: Lexicon
     labels: np.ndarray
     label_names: tuple[Label, ...]
+    categories: np.ndarray
+    category_names: tuple[str, ...]
     _origins: np.ndarray  # Per tree: "file, line N" or None.
 
     def __new__(cls, trees: Iterable[Tree] = ()) -> "Forest":
@@ -52,26 +56,33 @@ class Forest:
         labels: ArrayLike | None = None,
         label_names: Iterable[Label] = (),
         origins: Iterable[str | None] | None = None,
+        categories: ArrayLike | None = None,
+        category_names: Iterable[str] = (),
     ) -> "Forest":
         """Copies and validates arrays laid out as the attributes are. `origins` says where each tree came from."""
         lexicon = words if isinstance(words, Lexicon) else Lexicon(words)
         names = distinct([as_label(name) for name in as_list(label_names, "label_names")], "label_names")
-        arity = _checked(arity, "arity", 0, shape.MAX_NODES)
+        kinds = distinct(
+            [as_word(name, "category") for name in as_list(category_names, "category_names")], "category_names"
+        )
+        arity = checked_integers(arity, "arity", 0, shape.MAX_NODES)
         shape.check_size(len(arity))
-        offsets = _checked(offsets, "offsets", 0, len(arity), _INT64)
-        tokens = _checked(tokens, "tokens", -1, len(lexicon.words) - 1)
-        labels = _checked(np.full(len(arity), -1) if labels is None else labels, "labels", -1, len(names) - 1)
-        if not len(arity) == len(tokens) == len(labels):
-            raise InputError(
-                f"arity, tokens and labels need one entry per node, but have {len(arity)}, {len(tokens)} "
-                f"and {len(labels)}"
-            )
+        offsets = checked_integers(offsets, "offsets", 0, len(arity), _INT64)
+        tokens = checked_integers(tokens, "tokens", -1, len(lexicon.words) - 1)
+        none = _frozen(np.full(len(arity), -1, np.int32))
+        labels = none if labels is None else checked_integers(labels, "labels", -1, len(names) - 1)
+        categories = none if categories is None else checked_integers(categories, "categories", -1, len(kinds) - 1)
+        for what, codes in (("tokens", tokens), ("labels", labels), ("categories", categories)):
+            if len(codes) != len(arity):
+                raise InputError(f"arity and {what} need one entry per node, but have {len(arity)} and {len(codes)}")
         shape.check_shape(offsets, arity)
         n_trees = len(offsets) - 1
         places = [None] * n_trees if origins is None else as_list(origins, "origins")
         if len(places) != n_trees:
             raise InputError(f"there are {len(places)} origins for {n_trees} trees; give one per tree")
-        return _trusted(offsets, arity, tokens, lexicon, labels, names, np.fromiter(places, object, n_trees))
+        return _trusted(
+            offsets, arity, tokens, lexicon, labels, names, categories, kinds, np.fromiter(places, object, n_trees)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -81,6 +92,11 @@ class Forest:
     def roots(self) -> np.ndarray:
         """The node index of each tree's root."""
         return self.offsets[1:] - 1
+
+    @property
+    def origins(self) -> list[str | None]:
+        """Where each tree came from, as in "train.txt, line 4", or None."""
+        return self._origins.tolist()
 
     def parents(self) -> np.ndarray:
         """The node index of each node's parent, or -1 for a root."""
@@ -121,7 +137,9 @@ class Forest:
                 raise InputError(f"y[{index}]: {error}") from None
         labels = np.full(self.n_nodes, -1, np.int32)
         labels[self.roots], names = encode(values)
-        return _trusted(self.offsets, self.arity, self.tokens, self.lexicon, _frozen(labels), names, self._origins)
+        labelled = object.__new__(Forest)
+        vars(labelled).update(vars(self), labels=_frozen(labels), label_names=names)
+        return labelled
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -155,7 +173,8 @@ class Forest:
     def __reduce__(self) -> tuple[Any, ...]:
         tokens, words = compact(self.tokens, self.lexicon.words)
         labels, names = compact(self.labels, self.label_names)
-        return Forest.from_arrays, (self.offsets, self.arity, tokens, words, labels, names, self._origins.tolist())
+        categories = compact(self.categories, self.category_names)
+        return Forest.from_arrays, (self.offsets, self.arity, tokens, words, labels, names, self.origins, *categories)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"a Forest is immutable, so {name} cannot change; build one with Forest.from_arrays")
@@ -166,7 +185,8 @@ class Forest:
         """A hashable value that is equal for equal trees, whichever lexicon they use."""
         tokens, words = compact(self.tokens, self.lexicon.words)
         labels, names = compact(self.labels, self.label_names)
-        return self.arity.tobytes(), tokens.tobytes(), words, labels.tobytes(), names
+        categories, kinds = compact(self.categories, self.category_names)
+        return self.arity.tobytes(), tokens.tobytes(), words, labels.tobytes(), names, categories.tobytes(), kinds
 
     def _view(self, start: int, stop: int) -> "Forest":
         offsets = self.offsets[start : stop + 1]
@@ -180,15 +200,28 @@ class Forest:
             self.lexicon,
             self.labels[nodes],
             self.label_names,
+            self.categories[nodes],
+            self.category_names,
             self._origins[start:stop],
         )
 
     def _take(self, trees: np.ndarray) -> "Forest":
         starts, sizes = self._extents(trees)
         nodes = shape.ranges(starts, sizes)
-        arity, tokens, labels = (_frozen(array.take(nodes)) for array in (self.arity, self.tokens, self.labels))
+        arrays = self.arity, self.tokens, self.labels, self.categories
+        arity, tokens, labels, categories = (_frozen(array.take(nodes)) for array in arrays)
         offsets = _frozen(shape.offsets_of(sizes), _INT64)
-        return _trusted(offsets, arity, tokens, self.lexicon, labels, self.label_names, self._origins[trees])
+        return _trusted(
+            offsets,
+            arity,
+            tokens,
+            self.lexicon,
+            labels,
+            self.label_names,
+            categories,
+            self.category_names,
+            self._origins[trees],
+        )
 
     def _extents(self, trees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first node and the size of each of these trees."""
@@ -237,6 +270,7 @@ def _join(parts: list[Forest]) -> Forest:
     shape.check_size(offsets[-1])
     tokens, words = merge([part.tokens for part in parts], [part.lexicon.words for part in parts])
     labels, names = merge([part.labels for part in parts], [part.label_names for part in parts])
+    categories, kinds = merge([part.categories for part in parts], [part.category_names for part in parts])
     return _trusted(
         _frozen(offsets, _INT64),
         _frozen(np.concatenate([part.arity for part in parts])),
@@ -244,6 +278,8 @@ def _join(parts: list[Forest]) -> Forest:
         parts[0].lexicon if words is parts[0].lexicon.words else Lexicon(words),
         _frozen(labels),
         names,
+        _frozen(categories),
+        kinds,
         np.concatenate([part._origins for part in parts]),
     )
 
@@ -255,6 +291,8 @@ def _trusted(
     lexicon: Lexicon,
     labels: np.ndarray,
     label_names: tuple[Label, ...],
+    categories: np.ndarray,
+    category_names: tuple[str, ...],
     origins: np.ndarray,
 ) -> Forest:
     """A forest of arrays that are already valid and frozen."""
@@ -266,6 +304,8 @@ def _trusted(
     fields["lexicon"] = lexicon
     fields["labels"] = labels
     fields["label_names"] = label_names
+    fields["categories"] = categories
+    fields["category_names"] = category_names
     fields["_origins"] = origins
     return forest
 
@@ -286,7 +326,8 @@ def _integers(values: ArrayLike, what: str, kinds: str = "iu") -> np.ndarray:
     return array if array.size else np.empty(0, np.int64)
 
 
-def _checked(values: ArrayLike, what: str, lowest: int, highest: int, dtype: np.dtype = _INT32) -> np.ndarray:
+def checked_integers(values: ArrayLike, what: str, lowest: int, highest: int, dtype: np.dtype = _INT32) -> np.ndarray:
+    """A read-only copy of integers that all lie in this range."""
     array = _integers(values, what)
     outside = (array < lowest) | (array > highest)
     if outside.any():

@@ -52,9 +52,9 @@ def describe(value: object) -> str:
     return f"{type(value).__name__} {reprlib.repr(value)}"
 
 
-def as_word(value: object) -> str:
+def as_word(value: object, what: str = "word") -> str:
     if not isinstance(value, str) or not value:
-        raise InputError(f"a word must be a non-empty string, not {describe(value)}")
+        raise InputError(f"a {what} must be a non-empty string, not {describe(value)}")
     return str(value)
 
 

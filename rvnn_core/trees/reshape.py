@@ -1,17 +1,20 @@
 """New forests from the nodes of another."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rvnn_core.trees import shape
-from rvnn_core.trees.forest import Forest
+from rvnn_core.trees.forest import Forest, checked_integers
 
 
-def subtrees(forest: Forest, roots: np.ndarray) -> tuple[Forest, np.ndarray]:
+def subtrees(forest: Forest, roots: ArrayLike) -> tuple[Forest, np.ndarray]:
     """The subtree under each of these nodes, as a tree of its own; and for each new node, the old one."""
+    roots = checked_integers(roots, "roots", 0, forest.n_nodes - 1)
     first = shape.first_leaves(forest.arity)[roots]
     nodes, offsets = shape.ranges(first, roots - first + 1), shape.offsets_of(roots - first + 1)
     arrays = forest.arity[nodes], forest.tokens[nodes], forest.lexicon, forest.labels[nodes], forest.label_names
-    return Forest.from_arrays(offsets, *arrays), nodes
+    origins = map(forest.origins.__getitem__, (forest.offsets.searchsorted(roots, "right") - 1).tolist())
+    return Forest.from_arrays(offsets, *arrays, origins, forest.categories[nodes], forest.category_names), nodes
 
 
 def chains(forest: Forest) -> Forest:
@@ -20,7 +23,8 @@ def chains(forest: Forest) -> Forest:
     counts = np.diff(shape.offsets_of(has_word)[forest.offsets])
     has_word[forest.roots[counts == 0]] = True  # a tree with no words stays, as one empty node
     order = shape.reading_order(shape.first_leaves(forest.arity))
-    tokens, offsets = forest.tokens[order[has_word[order]]], shape.offsets_of(np.maximum(counts, 1))
-    arity, labels = np.ones_like(tokens), np.full_like(tokens, -1)
+    nodes, offsets = order[has_word[order]], shape.offsets_of(np.maximum(counts, 1))
+    arity, labels = np.ones_like(nodes), np.full_like(nodes, -1)
     arity[offsets[:-1]], labels[offsets[1:] - 1] = 0, forest.labels[forest.roots]
-    return Forest.from_arrays(offsets, arity, tokens, forest.lexicon, labels, forest.label_names)
+    arrays = arity, forest.tokens[nodes], forest.lexicon, labels, forest.label_names
+    return Forest.from_arrays(offsets, *arrays, forest.origins, forest.categories[nodes], forest.category_names)

@@ -16,7 +16,7 @@ _REPR_LENGTH = 200
 
 
 class Tree:
-    """An immutable node with an optional label, an optional word and any number of children.
+    """An immutable node with any number of children, and optionally a label, a word and a category.
 
     >>> tree = Tree(3, children=[Tree(2, "a"), Tree(3, "b")])
     >>> str(tree), tree.words, tree == Tree.parse("(3 (2 a) (3 b))")
@@ -25,11 +25,18 @@ class Tree:
 
     # A tree starts either as linked nodes (`_children`) or as a forest of one tree (`_flat`), and makes the
     # other form once, when first needed. So neither building upwards nor walking downwards copies subtrees.
-    __slots__ = ("_children", "_flat", "_label", "_n_nodes", "_word")
+    __slots__ = ("_category", "_children", "_flat", "_label", "_n_nodes", "_word")
 
-    def __init__(self, label: Label | None = None, word: str | None = None, children: Iterable["Tree"] = ()) -> None:
+    def __init__(
+        self,
+        label: Label | None = None,
+        word: str | None = None,
+        children: Iterable["Tree"] = (),
+        category: str | None = None,
+    ) -> None:
         self._label = None if label is None else as_label(label)
         self._word = None if word is None else as_word(word)
+        self._category = None if category is None else as_word(category, "category")
         self._children: tuple[Tree, ...] | None = tuple(as_list(children, "children"))
         self._flat: Forest | None = None
         self._n_nodes = 1
@@ -40,11 +47,11 @@ class Tree:
         shape.check_size(self._n_nodes)
 
     @staticmethod
-    def parse(text: str) -> "Tree":
-        """Reads exactly one bracketed tree."""
+    def parse(text: str, *, categories: bool = False) -> "Tree":
+        """Reads exactly one bracketed tree, by the rules of `read_trees`."""
         from rvnn_core.trees.brackets import parse_trees  # The reader itself builds on this module.
 
-        forest = parse_trees(text)
+        forest = parse_trees(text, categories=categories)
         if len(forest) != 1:
             raise InputError(f"the text holds {len(forest)} trees; use parse_trees(text) to read several")
         return forest[0]
@@ -57,6 +64,11 @@ class Tree:
     def word(self) -> str | None:
         """The word on this node itself."""
         return self._word
+
+    @property
+    def category(self) -> str | None:
+        """What kind of node this is, such as NP. Unlike the label, it is an input."""
+        return self._category
 
     @property
     def n_nodes(self) -> int:
@@ -83,7 +95,7 @@ class Tree:
     def __repr__(self) -> str:
         text = str(self)
         if len(text) <= _REPR_LENGTH:
-            return f"Tree.parse({text!r})"
+            return f"Tree.parse({text!r}{', categories=True' if self._forest().categories.max() >= 0 else ''})"
         return f"<Tree of {self._n_nodes:,} nodes: {text[:_REPR_LENGTH]!r}...>"
 
     def __eq__(self, other: object) -> bool:
@@ -99,9 +111,10 @@ class Tree:
     def _of(flat: "Forest") -> "Tree":
         """The tree of a forest that has one."""
         tree = object.__new__(Tree)
-        label, token = flat.labels.item(-1), flat.tokens.item(-1)
+        label, token, category = flat.labels.item(-1), flat.tokens.item(-1), flat.categories.item(-1)
         tree._label = flat.label_names[label] if label >= 0 else None
         tree._word = flat.lexicon.words[token] if token >= 0 else None
+        tree._category = flat.category_names[category] if category >= 0 else None
         tree._children = None
         tree._flat = flat
         tree._n_nodes = len(flat.arity)
@@ -115,10 +128,11 @@ class Tree:
 
 def _linked(flat: "Forest") -> Tree:
     labels, words = decode(flat.labels, flat.label_names), decode(flat.tokens, flat.lexicon.words)
+    categories = decode(flat.categories, flat.category_names)
     stack: list[Tree] = []
-    for label, word, arity in zip(labels, words, flat.arity.tolist(), strict=True):
+    for label, word, category, arity in zip(labels, words, categories, flat.arity.tolist(), strict=True):
         first_child = len(stack) - arity
-        stack[first_child:] = [Tree(label, word, stack[first_child:])]
+        stack[first_child:] = [Tree(label, word, stack[first_child:], category)]
     return stack[0]
 
 
@@ -133,4 +147,5 @@ def _flattened(root: Tree) -> "Forest":
     arity = np.array([len(node.children) for node in nodes])
     tokens, words = encode([node.word for node in nodes])
     labels, label_names = encode([node.label for node in nodes])
-    return Forest.from_arrays([0, len(nodes)], arity, tokens, words, labels, label_names)
+    categories = encode([node.category for node in nodes])
+    return Forest.from_arrays([0, len(nodes)], arity, tokens, words, labels, label_names, None, *categories)
