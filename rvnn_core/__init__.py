@@ -32,7 +32,7 @@ from .autodiff import (
 )
 from .cells import CELLS, LSTM, MVRNN, RNN, RNTN, SURNN, Average, ChildAttention, ChildSumTreeLSTM, TreeLSTM, TreeRNN
 from .errors import DivergenceError, InputError, RecordingError
-from .models import NodePredictions, TreeClassifier, Vocabulary, load
+from .models import NodePredictions, TreeAutoencoder, TreeClassifier, Vocabulary, load
 from .structure import (
     Cell,
     SlowCellWarning,
@@ -78,6 +78,7 @@ __all__ = [
     "Tape",
     "Tensor",
     "Tree",
+    "TreeAutoencoder",
     "TreeClassifier",
     "TreeLSTM",
     "TreeRNN",

@@ -4,6 +4,7 @@ from ..structure import Cell
 from .attention import ChildAttention
 from .average import Average
 from .childsum import ChildSumTreeLSTM
+from .decoder import Decoder
 from .lstm import LSTM
 from .mvrnn import MVRNN
 from .rnn import RNN
@@ -35,6 +36,7 @@ __all__ = [
     "Average",
     "ChildAttention",
     "ChildSumTreeLSTM",
+    "Decoder",
     "TreeLSTM",
     "TreeRNN",
 ]

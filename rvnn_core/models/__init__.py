@@ -1,7 +1,8 @@
 """Estimators in scikit-learn's style."""
 
+from .autoencoder import TreeAutoencoder
 from .classifier import NodePredictions, TreeClassifier
 from .estimator import load
 from .vocabulary import Vocabulary
 
-__all__ = ["NodePredictions", "TreeClassifier", "Vocabulary", "load"]
+__all__ = ["NodePredictions", "TreeAutoencoder", "TreeClassifier", "Vocabulary", "load"]
