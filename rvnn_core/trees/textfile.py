@@ -54,6 +54,12 @@ def read_blocks(path: FilePath, encoding: str, member: str | None, advice: str =
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 
 
+def read_lines(path: FilePath, encoding: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, each after its number."""
+    blocks = read_blocks(path, encoding, None)
+    return [(n, line) for first, block in blocks for n, line in enumerate(block.split("\n"), first) if line.strip()]
+
+
 def _open_bytes(path: FilePath, member: str | None, stack: ExitStack) -> Any:
     file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
     magic = file.peek(4)

@@ -23,6 +23,10 @@ _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf
 _BINARY_ADVICE = " If it is a binary word2vec or fastText file, use or export its text form (.txt or .vec)."
 
 
+def unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0].lower()], text)
+
+
 def spellings(word: str) -> Iterator[str]:
     """The forms under which to look a word up, best first: as written, without treebank escapes, lower-cased.
 
@@ -30,7 +34,7 @@ def spellings(word: str) -> Iterator[str]:
     ['-LRB-', '(', '-lrb-']
     """
     yield word
-    plain = _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0].lower()], word)
+    plain = unescaped(word)
     yield from (form for form in dict.fromkeys([plain, word.lower(), plain.lower()]) if form != word)
 
 
