@@ -25,7 +25,8 @@ class Task:
     examples: int
     batches: Callable[[Sequence[np.ndarray]], Iterable[Any]]  # from each batch's example numbers
     losses: Callable[[Any], Tensor]  # of one batch; they are summed, and divided by its number of examples
-    validate: Callable[[], dict[str, float]] | None = None  # the first score, higher being better, picks the epoch
+    validate: Callable[[], dict[str, float]] | None = None  # the first score picks the epoch
+    lower_is_better: bool = False  # of that score
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Loop:
         self.history.append(record | {f"dev_{name}": score for name, score in scores.items()})
         shown = "".join(f"  dev {name.replace('_', ' ')} {score:.4f}" for name, score in list(scores.items())[:2])
         self.progress.say(f"epoch {epoch}/{self.epochs}  loss {record['loss']:.4f}{shown}  {record['seconds']:.1f} s")
-        score = next(iter(scores.values()), -math.inf)
+        score = next((-score if task.lower_is_better else score for score in scores.values()), -math.inf)
         if score > self.best_score or (not scores and epoch < self.epochs):
             self.saved, self.best_score, self.best_epoch = _copies(self.parameters), score, epoch
 
