@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import Module, Parameter
+from ..autodiff import Module, Parameter, Tensor
 from ..cells import CELLS
 from ..errors import InputError
 from ..structure import Cell, fold
@@ -132,13 +132,19 @@ class Encoder(Module):
         return lambda groups: trees._replace(ids=words.draw(rng)).batches(groups)
 
     def fold(
-        self, trees: Encoded, head: Head, at: str, targets: Any = None, rng: np.random.Generator | None = None
+        self,
+        trees: Encoded,
+        head: Head,
+        at: str,
+        targets: Any = None,
+        rng: np.random.Generator | None = None,
+        table: Tensor | None = None,
     ) -> Any:
-        """`rng` turns dropout on."""
+        """`rng` turns dropout on. The ids pick rows of `table`, which by default is the embedding table."""
         return fold(
             self.cell,
             trees.forest,
-            self.embedding,
+            self.embedding if table is None else table,
             trees.ids,
             categories=trees.categories,
             head=head,
