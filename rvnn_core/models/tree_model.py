@@ -91,14 +91,17 @@ class TreeModel(Estimator):
         """An untrained network for the words of `forest`, still without its head."""
         if self.device != "cpu":
             raise InputError(f'device must be "cpu", not {self.device!r}')
+        rng = self._generator()
+        recipe = recipe_for(self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None), vars(self))
+        return Encoder.for_training(forest, vars(self), recipe, rng, Progress(self.verbose)), rng
+
+    def _generator(self) -> np.random.Generator:
         try:
-            rng = np.random.default_rng(self.random_state)
+            return np.random.default_rng(self.random_state)
         except (TypeError, ValueError):
             raise InputError(
                 f"random_state must be a whole number, at least 0, or None, not {self.random_state!r}"
             ) from None
-        recipe = recipe_for(self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None), vars(self))
-        return Encoder.for_training(forest, vars(self), recipe, rng, Progress(self.verbose)), rng
 
     def _train(self, network: Encoder, task: Task, rng: np.random.Generator, **fitted: Any) -> None:
         """Run the loop. The attributes in `fitted`, and `network_`, are set first, so that validation can use them."""
