@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..autodiff import Module, Tensor, softmax
+from ..autodiff import Module, Tensor, log_softmax, softmax
 from ..errors import InputError
 from ..structure import Cell
 from ..training import cross_entropy, metrics
@@ -15,6 +15,7 @@ from ..trees import Forest, Label, Tree, as_forest
 from . import labels
 from .encoded import Encoded
 from .encoder import Encoder
+from .labels import Labelled
 from .tree_model import TreeModel
 
 Trees = Forest | Tree | Iterable[Tree]
@@ -38,6 +39,9 @@ class SoftmaxHead(Module):
     def probabilities(self, state: Any) -> Tensor:
         return softmax(self.logits(state))
 
+    def log_probabilities(self, state: Any) -> Tensor:
+        return log_softmax(self.logits(state))
+
     def loss(self, state: Any, target: Tensor) -> Tensor:
         return cross_entropy(self.logits(state), target)
 
@@ -58,24 +62,24 @@ class TreeClassifier(TreeModel):
     def fit(self, trees: Trees, y: Any = None, *, dev: Trees | None = None, dev_y: Any = None) -> Self:
         """Train from scratch on the trees' labels, or on `y`, one label for each root, which replaces them all.
 
+        A `y` of shape (trees, classes) gives each root a distribution over the classes 0, 1, 2 and so on.
         With `dev`, training stops early and keeps the weights of the epoch that scored best there.
         After Ctrl-C or a DivergenceError the model is usable, with its best weights so far.
         If not one step was taken, it is as it was before the call.
         """
         if dev is None and dev_y is not None:
             raise InputError("dev_y holds the labels of dev, and there is no dev")
-        forest = _labelled(trees, y)
-        classes = labels.classes_of(forest)
+        examples = Labelled.of(trees, y)
+        forest, classes = examples.forest, examples.classes()
         if len(classes) == 1:
             raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
-        labels.class_numbers(forest, classes, "the training set")  # before the vectors are read, which is slow
+        examples.targets(classes, "the training set")  # before the vectors are read, which is slow
         network, rng = self._begin(forest)
         network.head = SoftmaxHead(network, len(classes), rng)
-        task = _task(network, network.checked(forest), classes, rng)
+        task = _task(network, *_prepared(network, examples, classes, "the training set"), rng)
         if dev is not None:
-            dev_trees = network.checked(_labelled(dev, dev_y))
-            dev_targets = labels.class_numbers(dev_trees.forest, classes, "the dev set")
-            task.validate = lambda: self._scores(dev_trees, dev_targets)
+            dev_trees, dev_targets = _prepared(network, Labelled.of(dev, dev_y, "dev_y"), classes, "the dev set")
+            task.validate, task.lower_is_better = lambda: self._scores(dev_trees, dev_targets), dev_targets.ndim == 2
         self._train(network, task, rng, classes_=labels.as_array(classes))
         return self
 
@@ -108,13 +112,15 @@ class TreeClassifier(TreeModel):
         """Accuracy over labelled roots and over all labelled nodes.
 
         With the classes 0 to 4 there is binary accuracy too: gold 2 is left out, and p3 + p4 > p0 + p1 is positive.
+        If `y` holds distributions, the scores are the KL divergence and the accuracy of the likeliest class.
         """
-        encoded = self.network_.encode(_labelled(trees, y))
-        return self._scores(encoded, labels.class_numbers(encoded.forest, self.classes_.tolist(), "the evaluation set"))
+        examples = Labelled.of(trees, y)
+        return self._scores(*_prepared(self.network_, examples, self.classes_.tolist(), "the evaluation set"))
 
     def score(self, trees: Trees, y: Any = None) -> float:
-        """Accuracy at the roots."""
-        return next(iter(self.evaluate(trees, y).values()))
+        """Accuracy at the roots. If `y` holds distributions, minus the KL divergence, so that higher is better."""
+        name, score = next(iter(self.evaluate(trees, y).items()))
+        return -score if name == "root_kl_divergence" else score
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn itself asks
@@ -128,6 +134,12 @@ class TreeClassifier(TreeModel):
         return np.zeros((0, width), self.network_.embedding.dtype)
 
     def _scores(self, trees: Encoded, targets: np.ndarray) -> dict[str, float]:
+        if targets.ndim == 2:
+            predicted = self.network_.infer(trees, self.network_.head.log_probabilities, "roots")
+            return {
+                "root_kl_divergence": metrics.kl_divergence(predicted, targets),
+                "root_accuracy": metrics.mode_accuracy(predicted, targets),
+            }
         probabilities = self.network_.infer(trees, self.network_.head.probabilities, "nodes")
         measures = {"accuracy": metrics.accuracy}
         if self.classes_.tolist() == metrics.SENTIMENT_CLASSES:
@@ -148,21 +160,21 @@ class TreeClassifier(TreeModel):
         self.network_.head = SoftmaxHead(self.network_, len(self.classes_))
 
 
-def _labelled(trees: Trees, y: Any) -> Forest:
-    forest = as_forest(trees)
-    if not len(forest):
-        raise InputError("there are no trees")
-    return forest if y is None else forest.with_root_labels(y)
+def _prepared(network: Encoder, examples: Labelled, classes: list[Label], what: str) -> tuple[Encoded, np.ndarray]:
+    """The targets follow the encoded trees, whose nodes are others if the cell reads chains."""
+    trees = network.checked(examples.forest)
+    return trees, examples._replace(forest=trees.forest).targets(classes, what)
 
 
-def _task(network: Encoder, trees: Encoded, classes: list[Label], rng: np.random.Generator) -> Task:
-    targets, roots = labels.class_numbers(trees.forest, classes, "the training set"), trees.forest.roots
-    at = "roots" if (targets >= 0).sum() == (targets[roots] >= 0).sum() else "nodes"
-    wanted = (targets[roots] if at == "roots" else targets).astype(network.embedding.dtype)
-    shuffled, loss = network.shuffler(trees, rng), network.head.loss
+def _task(network: Encoder, trees: Encoded, targets: np.ndarray, rng: np.random.Generator) -> Task:
+    roots = trees.forest.roots
+    at = "roots" if targets.ndim == 2 or (targets >= 0).sum() == (targets[roots] >= 0).sum() else "nodes"
+    if at == "roots" and targets.ndim == 1:
+        targets = targets[roots]
+    wanted, shuffled, loss = targets.astype(network.embedding.dtype), network.shuffler(trees, rng), network.head.loss
 
     def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Encoded, np.ndarray]]:
         for group, (batch, nodes) in zip(groups, shuffled(groups), strict=True):
-            yield batch, wanted.take(group if at == "roots" else nodes)
+            yield batch, wanted.take(group if at == "roots" else nodes, 0)
 
     return Task(len(roots), batches, lambda batch: network.fold(batch[0], loss, at, batch[1], rng))

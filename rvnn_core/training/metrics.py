@@ -1,4 +1,4 @@
-"""Scores of predicted distributions against class numbers, where -1 marks no label."""
+"""Scores of predicted distributions against class numbers, where -1 marks no label, or against distributions."""
 
 import numpy as np
 
@@ -15,6 +15,18 @@ def binary_sentiment_accuracy(probabilities: np.ndarray, targets: np.ndarray) ->
     polar = (targets >= 0) & (targets != 2)
     positive = probabilities[:, 3:].sum(1) > probabilities[:, :2].sum(1)
     return _share((positive == (targets > 2))[polar])
+
+
+def kl_divergence(log_probabilities: np.ndarray, distributions: np.ndarray) -> float:
+    """The mean of KL(target ‖ prediction), in nats. It takes logarithms, as a tiny probability rounds to zero."""
+    possible = distributions > 0
+    wanted = distributions[possible]
+    return max(float(wanted @ (np.log(wanted) - log_probabilities[possible])) / len(distributions), 0.0)
+
+
+def mode_accuracy(predictions: np.ndarray, distributions: np.ndarray) -> float:
+    """How often the predicted class is one of the target's likeliest."""
+    return float((distributions[np.arange(len(distributions)), predictions.argmax(1)] == distributions.max(1)).mean())
 
 
 def _share(hits: np.ndarray) -> float | None:
