@@ -22,22 +22,26 @@ class Trees(Task):
         return rv.read_trees(path, encoding)
 
     def predict(self, model: rv.TreeClassifier, request: Request, nodes: bool = False, **options: Any) -> None:
-        trees = requested_trees(request)
-        if request.as_json:
-            for record in _node_records(model, trees) if nodes else _records(model, model.predict_proba(trees)):
-                print(json.dumps(record))
-        elif nodes or request.typed:
-            for number, (tree, predictions) in enumerate(zip(trees, model.predict_nodes(trees), strict=True)):
-                if number:
-                    print()
-                print_tree(tree, predictions)
-        else:
-            shown = {label: printable(label) for label in model.classes_.tolist()}
-            for label in model.predict(trees).tolist():
-                print(shown[label])
+        drawn = bool(request.typed) and not (request.as_json or model.network_.cell.reads_chains)
+        print_classes(model, requested_trees(request), request.as_json, nodes or drawn)
 
 
 TASK = Trees()
+
+
+def print_classes(model: rv.TreeClassifier, trees: rv.Forest, as_json: bool, nodes: bool) -> None:
+    if as_json:
+        for record in _node_records(model, trees) if nodes else _records(model, model.predict_proba(trees)):
+            print(json.dumps(record))
+    elif nodes:
+        for number, (tree, predictions) in enumerate(zip(trees, model.predict_nodes(trees), strict=True)):
+            if number:
+                print()
+            print_tree(tree, predictions)
+    else:
+        shown = {label: printable(label) for label in model.classes_.tolist()}
+        for label in model.predict(trees).tolist():
+            print(shown[label])
 
 
 def _records(model: rv.TreeClassifier, probabilities: np.ndarray) -> Iterator[dict[str, Any]]:
