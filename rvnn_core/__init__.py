@@ -32,7 +32,16 @@ from .autodiff import (
 )
 from .cells import CELLS, LSTM, MVRNN, RNN, RNTN, SURNN, Average, ChildAttention, ChildSumTreeLSTM, TreeLSTM, TreeRNN
 from .errors import DivergenceError, InputError, RecordingError
-from .models import NodePredictions, TreeAutoencoder, TreeClassifier, Vocabulary, load
+from .models import (
+    ListOpsClassifier,
+    Neighbour,
+    NodePredictions,
+    PhraseIndex,
+    TreeAutoencoder,
+    TreeClassifier,
+    Vocabulary,
+    load,
+)
 from .structure import (
     Cell,
     SlowCellWarning,
@@ -68,10 +77,13 @@ __all__ = [
     "DivergenceError",
     "Forest",
     "InputError",
+    "ListOpsClassifier",
     "Module",
+    "Neighbour",
     "NodePredictions",
     "Op",
     "Parameter",
+    "PhraseIndex",
     "RecordingError",
     "RowGradient",
     "SlowCellWarning",

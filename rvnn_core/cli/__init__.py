@@ -7,12 +7,15 @@ import rvnn_core as rv
 from .console import Commands
 from .demo import demo
 from .evaluate import evaluate
+from .nearest import nearest
 from .predict import predict
 from .train import train
 
 
 @click.group(
-    cls=Commands, commands=[demo, train, evaluate, predict], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    commands=[demo, train, evaluate, predict, nearest],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(rv.__version__, prog_name="rvnn")
 def main() -> None:

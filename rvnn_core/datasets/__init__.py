@@ -1,3 +1,5 @@
 """Readers of public data sets."""
 
-__all__: list[str] = []
+from .listops import generate_listops, parse_listops, read_listops
+
+__all__ = ["generate_listops", "parse_listops", "read_listops"]

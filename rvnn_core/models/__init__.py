@@ -3,6 +3,17 @@
 from .autoencoder import TreeAutoencoder
 from .classifier import NodePredictions, TreeClassifier
 from .estimator import load
+from .listops import ListOpsClassifier
+from .phrases import Neighbour, PhraseIndex
 from .vocabulary import Vocabulary
 
-__all__ = ["NodePredictions", "TreeAutoencoder", "TreeClassifier", "Vocabulary", "load"]
+__all__ = [
+    "ListOpsClassifier",
+    "Neighbour",
+    "NodePredictions",
+    "PhraseIndex",
+    "TreeAutoencoder",
+    "TreeClassifier",
+    "Vocabulary",
+    "load",
+]
