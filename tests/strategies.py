@@ -20,6 +20,11 @@ binary_forests = _forests(lambda trees: st.builds(rv.Tree, children=st.tuples(tr
 any_forests = _forests(lambda trees: st.builds(rv.Tree, st.none(), _words, st.lists(trees, min_size=1, max_size=6)))
 
 
+def forests_up_to(children):
+    """With words at the leaves only."""
+    return _forests(lambda trees: st.builds(rv.Tree, children=st.lists(trees, min_size=1, max_size=children)))
+
+
 def from_arity(arity, offsets=None, words=400, inner_words=False):
     arity = np.asarray(arity)
     tokens = np.random.default_rng(0).integers(-1, words, len(arity))
@@ -55,10 +60,18 @@ def word_table(forest, width, dtype=np.float64):
     return rv.Parameter(normal(len(forest.lexicon.words) + 1, width, seed=2), dtype)
 
 
-def strong_cell(name, dim, input_dim=None, dtype=np.float64, seed=0, gain=1.0):
+def table_for(cell, forest, dtype=np.float64):
+    """With the cell's extra numbers for each word, small enough that a word's matrix does not saturate tanh."""
+    table = word_table(forest, cell.input_dim + cell.word_extras(1).shape[1], dtype)
+    table.data[:, cell.input_dim :] *= 0.5 * cell.dim**-0.25
+    return table
+
+
+def strong_cell(name, dim, input_dim=None, dtype=np.float64, seed=0, gain=1.0, **options):
     """A built-in cell whose every weight moves the result, which the initial biases and V do not."""
-    cell, rng = rv.CELLS[name](dim, input_dim, seed).astype(dtype), np.random.default_rng(seed)
+    cell, rng = rv.CELLS[name](dim, input_dim, seed, **options).astype(dtype), np.random.default_rng(seed)
     for weight in cell.parameters():
-        fan_in = np.prod(weight.shape[1:]) if weight.ndim > 1 else 4
+        shape = weight.shape[1:] if name == "surnn" and weight is not cell.P else weight.shape  # of one category's
+        fan_in = np.prod(shape[1:]) if len(shape) > 1 else 4
         weight.data = rng.normal(0, gain / np.sqrt(fan_in), weight.shape)
     return cell

@@ -1,14 +1,21 @@
 """Random cells, so that fusing steps and reusing their storage meet combinations that nobody wrote by hand."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import assert_all_close, fold_all
+from oracles import DTYPES, assert_all_close, assert_everything_agrees, fold_all
 from strategies import normal, random_forest, widths, word_table
 
 import rvnn_core as rv
 
 BINARY, WIDE = random_forest(3, 4, words=5), random_forest(3, 4, binary=False, words=5)
+
+
+def outer(a, b):
+    """A node's own matrix, of full rank and bounded."""
+    return rv.tanh(a[:, None] + b[None] * a[0]) / len(b) ** 0.5
+
 
 STEPS = [
     lambda cell, a, b, k: a + b,
@@ -28,6 +35,13 @@ STEPS = [
     lambda cell, a, b, k: rv.concat(a, b).reshape(2, -1).sum(0),
     lambda cell, a, b, k: rv.where(np.arange(len(a)) % 2, a, b),
     lambda cell, a, b, k: rv.dropout(a, 0.3),
+    lambda cell, a, b, k: outer(a, b) @ a,
+    lambda cell, a, b, k: a @ outer(a, b),
+    lambda cell, a, b, k: outer(a, b[: k + 1]).T[k],
+    lambda cell, a, b, k: (outer(a, b[: k + 1]) @ outer(b[: k + 1], a[k:])).mean(-1),
+    lambda cell, a, b, k: (outer(a[k:], b).T @ outer(b[k:], a[: k + 1]))[:, k],
+    lambda cell, a, b, k: (cell.W @ outer(a, b[k:]))[:, 0],
+    lambda cell, a, b, k: cell.b[:, None] * a[k] @ b[None, :1] @ a[:1],
 ]
 numbers = st.integers(0, 30)
 programs = st.lists(st.tuples(st.integers(0, len(STEPS)), numbers, numbers, numbers), min_size=3, max_size=12)
@@ -71,3 +85,33 @@ def test_runners_agree_on_random_cells(wide, dim, program):
         for runner in ("compiled", "reference")
     )
     assert_all_close(found, expected)
+
+
+class Products(rv.Cell):
+    """Its input holds two stacks of matrices, either of which may be stored transposed."""
+
+    def __init__(self, shapes, flipped):
+        self.shapes, self.flipped = shapes, flipped
+
+    def factors(self, x, transposed):
+        sizes = [int(np.prod(shape)) for shape in self.shapes]
+        for flat, (stack, m, n), flip in zip((x[: sizes[0]], x[sizes[0] :]), self.shapes, self.flipped, strict=True):
+            yield transposed(flat.reshape(stack, n, m)) if flip else flat.reshape(stack, m, n)
+
+    def leaf(self, x):
+        a, b = self.factors(x, lambda matrices: matrices.T)
+        return a @ b, a.T
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@settings(max_examples=30)
+@given(widths, widths, widths, st.sampled_from([1, 2]), st.tuples(st.booleans(), st.booleans()))
+def test_products_and_transposes_of_a_nodes_matrices(dtype, height, depth, width, stack, flipped):
+    cell = Products([(stack, height, depth), (stack, depth, width)], flipped)
+    forest = rv.parse_trees("(0 a) (0 b) (0 c) (0 a)")
+
+    def equations(w, x, children):
+        a, b = cell.factors(x, lambda matrices: matrices.swapaxes(1, 2))
+        return np.einsum("sik,skj->sij", a, b), a.swapaxes(1, 2)
+
+    assert_everything_agrees(equations, cell, forest, word_table(forest, stack * depth * (height + width), dtype))
