@@ -25,7 +25,7 @@ class Category(Selector):
     def __eq__(self, other: object = None) -> NoReturn:
         raise RecordingError("a cell cannot branch on its category; use it to index a weight, as in self.W[category]")
 
-    __bool__ = __index__ = __hash__ = __eq__
+    __bool__ = __index__ = __hash__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__
 
 
 class Pick(Structural):

@@ -43,6 +43,8 @@ def unfold(
     parts = as_tensors(*(states if is_tuple else [states]), *([] if inputs is None else [inputs]))
     own = None if inputs is None else parts.pop()
     count = len(parts[0])
+    if not len(forest):
+        raise InputError("there are no trees to unfold")
     if any(len(part) != (len(forest) if ids is None else count) for part in parts):
         raise InputError(f"states has {[len(part) for part in parts]} rows for {len(forest)} trees")
     chosen = np.arange(count) if ids is None else checked_ids(ids, len(forest), "ids", "tree", range(count))
