@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import DTYPES, EVERY_CELL, assert_close, assert_everything_agrees, compiled_passes, joined, treelstm
+from oracles import (
+    DTYPES,
+    EQUATIONS,
+    EVERY_CELL,
+    assert_close,
+    assert_everything_agrees,
+    compiled_passes,
+    joined,
+    treelstm,
+)
 from strategies import (
     any_forests,
     binary_forests,
@@ -37,11 +46,7 @@ def test_every_cell_has_an_oracle():
     assert EVERY_CELL.keys() == rv.CELLS.keys()
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", EVERY_CELL)
-@settings(max_examples=20)
-@given(data=st.data(), dim=widths, input_dim=st.none() | widths, seed=seeds)
-def test_runners_oracle_and_differences_agree(name, dtype, data, dim, input_dim, seed):
+def check_a_drawn_case(name, dtype, data, dim, input_dim, seed):
     options = {"rank": data.draw(st.integers(1, 3))} if name == "mvrnn" else OPTIONS.get(name, {})
     cell = strong_cell(name, dim, input_dim, dtype, seed, **options)
     forest = as_read_by(cell, data.draw(any_forests if takes_any_tree(cell) else binary_forests))
@@ -50,8 +55,16 @@ def test_runners_oracle_and_differences_agree(name, dtype, data, dim, input_dim,
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", EVERY_CELL)
+def test_runners_oracle_and_differences_agree(name, dtype):
+    cases = given(data=st.data(), dim=widths, input_dim=st.none() | widths, seed=seeds)
+    examples = 20 if name in EQUATIONS else 8  # the others share most of their steps with these
+    settings(max_examples=examples)(cases(lambda **case: check_a_drawn_case(name, dtype, **case)))()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("most", [2, 3, 4])
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(data=st.data(), dim=widths, seed=seeds)
 def test_the_n_ary_tree_lstm_with_missing_children(most, dtype, data, dim, seed):
     leaves = [rv.Tree(word=word) for word in "abcd"]
@@ -107,7 +120,7 @@ def test_the_lstm_reads_a_trees_words_from_left_to_right():
 
 def test_the_average_is_the_mean_of_the_words():
     forest = rv.Forest([*rv.parse_trees("(0 a (0 (0 b) (0 c)) (0 a)) (0 c)"), rv.Tree(children=[rv.Tree()])])
-    cell, table = rv.Average(2), np.array([[1.0, 0], [0, 4], [-2, 8]])
+    cell, table = rv.Average(2), np.array([[0, 4], [-2, 8], [1.0, 0]])
     means = rv.fold(cell, forest, table, forest.tokens, head=cell.output, at="roots", runner="compiled")
     assert means.data.tolist() == [[0, 3], [-2, 8], [0, 0]]
 

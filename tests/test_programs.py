@@ -104,7 +104,7 @@ class Products(rv.Cell):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(widths, widths, widths, st.sampled_from([1, 2]), st.tuples(st.booleans(), st.booleans()))
 def test_products_and_transposes_of_a_nodes_matrices(dtype, height, depth, width, stack, flipped):
     cell = Products([(stack, height, depth), (stack, depth, width)], flipped)

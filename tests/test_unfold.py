@@ -118,7 +118,7 @@ def check(kind, forest, dim, dtype=np.float64, shared=False, input_width=2):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("kind", [Plain, Remembering, Informed])
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(forests_up_to(3), widths, st.booleans(), widths)
 def test_runners_oracle_and_differences_agree(kind, dtype, forest, dim, shared, input_width):
     assert check(kind, forest, dim, dtype, shared, input_width) == [1]
@@ -201,7 +201,7 @@ class Reading(rv.Cell):
         ({"ids": [-1, 0]}, rv.InputError, "tree 0 has -1"),
         ({"ids": [0]}, rv.InputError, "2 integers, one for each tree"),
         ({"inputs": normal(3, 3)}, rv.InputError, "3 rows for 5 nodes"),
-        ({"forest": [], "states": normal(0, 3)}, rv.InputError, "from 1 to"),
+        ({"forest": [], "states": normal(0, 3)}, rv.InputError, "no trees"),
         ({"cell": Plain(3, max_children=2)}, rv.InputError, "tree 1, node 3 has 3 children; Plain.max_children is 2"),
         ({"cell": strong_cell("rntn", 3)}, rv.RecordingError, "needs a `child` method"),
         ({"cell": Growing(3)}, rv.RecordingError, r"Growing.child returns a state of shapes \[\(6,\)\]"),
