@@ -206,7 +206,10 @@ class Forest:
         )
 
     def _take(self, trees: np.ndarray) -> "Forest":
-        starts, sizes = self._extents(trees)
+        return self._gathered(*self._extents(trees), trees)[0]
+
+    def _gathered(self, starts: np.ndarray, sizes: np.ndarray, trees: np.ndarray) -> tuple["Forest", np.ndarray]:
+        """These runs of nodes as a forest, and the nodes. Each run must be a whole subtree of its entry in `trees`."""
         nodes = shape.ranges(starts, sizes)
         arrays = self.arity, self.tokens, self.labels, self.categories
         arity, tokens, labels, categories = (_frozen(array.take(nodes)) for array in arrays)
@@ -221,7 +224,7 @@ class Forest:
             categories,
             self.category_names,
             self._origins[trees],
-        )
+        ), nodes
 
     def _extents(self, trees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first node and the size of each of these trees."""

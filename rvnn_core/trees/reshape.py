@@ -11,10 +11,9 @@ def subtrees(forest: Forest, roots: ArrayLike) -> tuple[Forest, np.ndarray]:
     """The subtree under each of these nodes, as a tree of its own; and for each new node, the old one."""
     roots = checked_integers(roots, "roots", 0, forest.n_nodes - 1)
     first = shape.first_leaves(forest.arity)[roots]
-    nodes, offsets = shape.ranges(first, roots - first + 1), shape.offsets_of(roots - first + 1)
-    arrays = forest.arity[nodes], forest.tokens[nodes], forest.lexicon, forest.labels[nodes], forest.label_names
-    origins = map(forest.origins.__getitem__, (forest.offsets.searchsorted(roots, "right") - 1).tolist())
-    return Forest.from_arrays(offsets, *arrays, origins, forest.categories[nodes], forest.category_names), nodes
+    sizes = roots - first + 1
+    shape.check_size(sizes.sum())
+    return forest._gathered(first, sizes, forest.offsets.searchsorted(roots, "right") - 1)
 
 
 def chains(forest: Forest) -> Forest:
