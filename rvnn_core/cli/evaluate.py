@@ -24,7 +24,7 @@ def evaluate(model_path: str, file: str, as_json: bool, encoding: str, **others:
     model = rv.load(model_path)
     task = task_of(model)
     given = options.given(others, task, options.names(task.read_options))
-    scores = task.evaluate(model, task.read(file, encoding, **given))
+    scores = task.evaluate(model, task.read(file, encoding, **task.implied_options(model) | given))
     if as_json:
         print(json.dumps(scores))
     else:

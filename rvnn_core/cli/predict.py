@@ -31,4 +31,4 @@ def predict(
     model = rv.load(model_path)
     task = task_of(model)
     given = options.given(others, task, options.names([*task.read_options, *task.predict_options]))
-    task.predict(model, Request(typed, path, as_json, encoding), **given)
+    task.predict(model, Request(typed, path, as_json, encoding), **task.implied_options(model) | given)

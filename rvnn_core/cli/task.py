@@ -29,6 +29,10 @@ class Task:
         """The labelled examples of --train, --dev or `rvnn evaluate`."""
         raise NotImplementedError
 
+    def implied_options(self, model: Any) -> dict[str, Any]:
+        """The read options that a trained model calls for."""
+        return {}
+
     def fit(self, model: Any, train: Any, dev: Any) -> None:
         model.fit(train, dev=dev)
 

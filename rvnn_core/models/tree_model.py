@@ -83,6 +83,11 @@ class TreeModel(Estimator):
     random_state: int | None = 0
     verbose: bool = True
 
+    @property
+    def needs_categories_(self) -> bool:
+        """Whether the trained cell chooses its weights by the trees' categories."""
+        return self.network_.pairs is not None and self.network_.pairs.uses_categories
+
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         """A task overrides this with defaults of its own."""
         return defaults_for(cell, has_vectors)

@@ -16,14 +16,24 @@ from ..task import Request, Task
 
 class Trees(Task):
     name, estimator = "trees", rv.TreeClassifier
+    read_options = (
+        click.Option(
+            ["--categories"], is_flag=True, help="Nodes have categories: (NP ...), or with a label (NP::3 ...)."
+        ),
+    )
     predict_options = (click.Option(["--nodes"], is_flag=True, help="Give each node's class, not only the root's."),)
 
-    def read(self, path: str, encoding: str, **options: Any) -> rv.Forest:
-        return rv.read_trees(path, encoding)
+    def read(self, path: str, encoding: str, categories: bool = False, **options: Any) -> rv.Forest:
+        return rv.read_trees(path, encoding, categories=categories)
 
-    def predict(self, model: rv.TreeClassifier, request: Request, nodes: bool = False, **options: Any) -> None:
+    def implied_options(self, model: rv.TreeClassifier) -> dict[str, Any]:
+        return {"categories": model.needs_categories_}
+
+    def predict(
+        self, model: rv.TreeClassifier, request: Request, nodes: bool = False, categories: bool = False, **options: Any
+    ) -> None:
         drawn = bool(request.typed) and not (request.as_json or model.network_.cell.reads_chains)
-        print_classes(model, requested_trees(request), request.as_json, nodes or drawn)
+        print_classes(model, requested_trees(request, categories), request.as_json, nodes or drawn)
 
 
 TASK = Trees()
