@@ -15,16 +15,17 @@ TEXT = "(3 (2 a) (4 b)) (1 c) (0 saw (2 I) (-1 (2 a) (2 cat) (2 here)))"
 
 labels = st.none() | st.integers(-2, 3) | st.sampled_from(["NP", "1"])
 words = st.none() | st.sampled_from(["a", "b", "é", "two words"])
+categories = st.none() | st.sampled_from(["NP", "1", ":"])
 trees = st.recursive(
-    st.builds(Tree, labels, words),
-    lambda subtrees: st.builds(Tree, labels, words, st.lists(subtrees, min_size=1, max_size=4)),
+    st.builds(Tree, labels, words, category=categories),
+    lambda subtrees: st.builds(Tree, labels, words, st.lists(subtrees, min_size=1, max_size=4), categories),
     max_leaves=8,
 )
 repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 
 
 def nested(tree):
-    return tree.label, tree.word, [nested(child) for child in tree.children]
+    return tree.label, tree.word, tree.category, [nested(child) for child in tree.children]
 
 
 def walk(tree, rows, seen_words):
@@ -92,8 +93,8 @@ def test_every_forest_is_frozen():
     by_hand = Tree(1, "x")
     derived = [forest[1:], forest[:1], forest[::-1], forest.with_root_labels([1, 2, 3]), copy.deepcopy(forest)]
     for each in [forest, *derived, as_forest(by_hand), Forest([by_hand, forest[0]]), Forest(forest[i] for i in (1, 0))]:
-        arrays = each.offsets, each.arity, each.tokens, each.labels
-        assert [array.dtype for array in arrays] == [np.int64, np.int32, np.int32, np.int32]
+        arrays = each.offsets, each.arity, each.tokens, each.labels, each.categories
+        assert [array.dtype for array in arrays] == [np.int64, np.int32, np.int32, np.int32, np.int32]
         for array in arrays:
             assert array.flags.c_contiguous and array.flags.aligned
             with pytest.raises(ValueError, match="WRITEABLE"):
@@ -127,6 +128,10 @@ def test_from_arrays_copies():
         ({"words": ["a", "a"]}, "'a' is repeated"),
         ({"words": ["a", 1]}, "a word must be"),
         ({"label_names": [0.5]}, "a label must be"),
+        ({"categories": [0, -1, -1]}, r"categories\[0\] is 0"),
+        ({"categories": [-1]}, "one entry per node"),
+        ({"category_names": [3]}, "a category must be"),
+        ({"category_names": ["NP", "NP"]}, "'NP' is repeated"),
         ({"origins": []}, "0 origins for 1 trees"),
     ],
 )
@@ -185,7 +190,14 @@ def test_as_forest():
 
 
 def test_tree_refuses():
-    for fields in ({"label": 0.5}, {"word": ""}, {"word": [Tree()]}, {"children": ["a"]}, {"children": Tree()}):
+    for fields in (
+        {"label": 0.5},
+        {"word": ""},
+        {"category": 3},
+        {"word": [Tree()]},
+        {"children": ["a"]},
+        {"children": Tree()},
+    ):
         with pytest.raises(InputError):
             Tree(**fields)
     tree = Tree()
