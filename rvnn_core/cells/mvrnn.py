@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..autodiff import Parameter, Tensor, concat
-from ..structure.cell import Seed
+from ..structure.cell import Seed, checked_count
 from .treernn import TreeRNN, mean_of_children
 
 Meaning = tuple[Tensor, Tensor]
@@ -19,7 +19,7 @@ class MVRNN(TreeRNN):
 
     def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None, rank: int = 3) -> None:
         super().__init__(dim, input_dim, rng)
-        self.rank = rank
+        self.rank = checked_count("rank", rank)
         self.W_M = Parameter(mean_of_children(dim, self.rng), rate_scale=0.1)
 
     def word_extras(self, words: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..autodiff import Tensor, concat, sigmoid, split, tanh
 from ..structure import Cell, dropout
-from ..structure.cell import Seed
+from ..structure.cell import Seed, checked_count
 
 Memory = tuple[Tensor, Tensor]
 
@@ -24,7 +24,7 @@ class TreeLSTM(Cell):
         update_dropout: float = 0.0,
     ) -> None:
         super().__init__(dim, input_dim, rng)
-        self.max_children, self.update_dropout = max_children, update_dropout
+        self.max_children, self.update_dropout = checked_count("max_children", max_children), update_dropout
         self.W, self.b_leaf = self.weight(3 * dim, self.input_dim), self.weight(3 * dim)
         self.U, self.b = (
             self.weight((max_children + 3) * dim, max_children * dim),

@@ -6,8 +6,16 @@ import numpy as np
 
 from ..autodiff import Module, Parameter, Tensor
 from ..autodiff.arrays import Shape
+from ..errors import InputError
 
 Seed: TypeAlias = np.random.Generator | int | None
+
+
+def checked_count(name: str, value: Any) -> int:
+    """A cell's option that counts something. It may come straight from a command line."""
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number, at least 1, not {value!r}")
+    return int(value)
 
 
 class Cell(Module):
