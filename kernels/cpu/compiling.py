@@ -23,7 +23,8 @@ helper = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, 
 @cache
 def _source_digest() -> str:
     digest = hashlib.sha256(bytes([VECTOR_BYTES]))
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    folder = Path(__file__).parent
+    for path in sorted([*folder.glob("*.py"), *folder.parent.glob("*.py")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
