@@ -31,7 +31,7 @@ from .autodiff import (
     where,
 )
 from .cells import CELLS, LSTM, MVRNN, RNN, RNTN, SURNN, Average, ChildAttention, ChildSumTreeLSTM, TreeLSTM, TreeRNN
-from .errors import DivergenceError, InputError, RecordingError
+from .errors import DeviceError, DivergenceError, InputError, RecordingError
 from .models import (
     ListOpsClassifier,
     Neighbour,
@@ -74,6 +74,7 @@ __all__ = [
     "Cell",
     "ChildAttention",
     "ChildSumTreeLSTM",
+    "DeviceError",
     "DivergenceError",
     "Forest",
     "InputError",

@@ -1,5 +1,7 @@
 """The errors that users are meant to read. The command line prints these without a traceback."""
 
+from rvnn_kernels.cuda.runtime import DeviceError as DeviceError
+
 
 class InputError(ValueError):
     """A file, tree, label or setting cannot be used. The message gives the place, the cause and the cure."""

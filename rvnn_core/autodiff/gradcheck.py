@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from .arrays import to_host
 from .tape import Tape
 from .tensor import Tensor
 
@@ -51,7 +52,7 @@ def gradcheck(
             finally:
                 tensor.data = origin
             measured = float((mix * rise).sum()) / (2 * step)
-            claimed = float((np.asarray(gradients.get(tensor, 0.0)) * direction).sum())
+            claimed = float((to_host(gradients.get(tensor, 0.0)) * direction).sum())
             if not abs(claimed - measured) <= atol + rtol * abs(measured):
                 raise AssertionError(
                     f"{name}: the tape gives a slope of {claimed:.9g}, differences give {measured:.9g}"

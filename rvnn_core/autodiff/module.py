@@ -5,7 +5,8 @@ from typing import Self
 
 from numpy.typing import DTypeLike
 
-from .tensor import Parameter, storage
+from .arrays import check_device
+from .tensor import Parameter, Tensor, storage
 
 
 class Module:
@@ -13,7 +14,7 @@ class Module:
 
     def named_parameters(self) -> dict[str, Parameter]:
         """Each weight once, under a dotted path such as `gates.0.W`."""
-        return dict(_search(self, "", set()))
+        return {path: tensor for path, tensor in _search(self, "", set()) if isinstance(tensor, Parameter)}
 
     def parameters(self) -> list[Parameter]:
         return list(self.named_parameters().values())
@@ -24,12 +25,19 @@ class Module:
             parameter.replace(storage(parameter), dtype)
         return self
 
+    def to(self, device: str) -> Self:
+        """Move every weight, and any other tensor among the attributes, in place, to "cpu" or "cuda"."""
+        check_device(device)
+        for _, tensor in _search(self, "", set()):
+            tensor.to(device)
+        return self
 
-def _search(value: object, path: str, seen: set[int]) -> Iterator[tuple[str, Parameter]]:
+
+def _search(value: object, path: str, seen: set[int]) -> Iterator[tuple[str, Tensor]]:
     if id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, Parameter):
+    if isinstance(value, Tensor):
         yield path, value
     elif isinstance(value, Module | dict | list | tuple):
         members = vars(value) if isinstance(value, Module) else value

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, beside, check_one_device
 from .sparse import RowGradient
 from .tensor import Tensor, storage
 
@@ -59,7 +59,10 @@ class Tape:
         _active.reset(self._outer)
 
     def apply(self, op: Op, inputs: Sequence[Tensor]) -> Tensor:
-        output = Tensor(op.forward(*[tensor.data for tensor in inputs]))
+        arrays = [tensor.data for tensor in inputs]
+        if len(arrays) > 1 and len(set(map(type, arrays))) > 1:
+            check_one_device(arrays, "an op's tensors")
+        output = Tensor(op.forward(*arrays))
         if self.is_open and any(tensor.requires_grad for tensor in inputs):
             self.remember(op, inputs, output)
         return output
@@ -78,7 +81,7 @@ class Tape:
         if output not in {entry.output for entry in self.entries}:
             raise ValueError("this tape did not see the output computed from a Parameter; compute it in the with block")
         error = np.empty_like(storage(output))
-        error[...] = 1 if seed is None else seed
+        error[...] = 1 if seed is None else beside(seed, error)
         outer = _active.set(_NO_TAPE)  # the derivatives' own ops are not to be remembered
         try:
             found = backpropagate(self.entries, {output: Tensor(error)})

@@ -6,13 +6,15 @@ import math
 import weakref
 from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import Any, NoReturn, TypeAlias, cast
+from typing import Any, NoReturn, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rvnn_kernels.cuda.runtime import borrowed
+
 from ..errors import RecordingError
-from .arrays import FLOATS, Array, Shape, aligned_copy
+from .arrays import FLOATS, Array, Shape, aligned_copy, as_array, beside, device_of, on_gpu, to_device, to_host
 
 Operand: TypeAlias = "Tensor | float | np.ndarray"
 
@@ -25,7 +27,7 @@ def refuse_to_freeze() -> NoReturn:
 
 
 class Tensor:
-    """A float32 or float64 array. Other numbers become float32."""
+    """A float32 or float64 array, NumPy's or CuPy's. Other numbers become float32."""
 
     __slots__ = ("_array", "requires_grad")
     __array_ufunc__ = None  # so that `array * tensor` reaches __rmul__
@@ -35,8 +37,12 @@ class Tensor:
     updates = 0  # optimiser steps taken
 
     def __init__(self, data: Any, requires_grad: bool = False) -> None:
-        array = np.asarray(data)
-        self._array: Array = array if array.dtype in FLOATS else array.astype(np.float32, casting="same_kind")
+        array = data if type(data) is np.ndarray else as_array(data)
+        if array.dtype not in FLOATS:
+            if not np.can_cast(array.dtype, np.float32, "same_kind"):
+                raise TypeError(f"a tensor holds real numbers, not {array.dtype}")
+            array = array.astype(np.float32)
+        self._array: Array = array
         self.requires_grad = requires_grad
 
     @property
@@ -48,7 +54,20 @@ class Tensor:
 
     @data.setter
     def data(self, values: Any) -> None:
-        self.data[...] = values
+        self.data[...] = beside(values, self._array)
+
+    def numpy(self) -> np.ndarray:
+        """The numbers on the host: `data` on the CPU, and a copy from a GPU."""
+        return to_host(self.data)
+
+    @property
+    def device(self) -> str:
+        return device_of(self._array)
+
+    def to(self, device: str) -> Self:
+        """Move the numbers, in place, to "cpu" or "cuda". Do so before a tape sees this tensor."""
+        self._array = to_device(self._array, device)
+        return self
 
     def _lend(self) -> Array:
         return self._array
@@ -174,10 +193,19 @@ class Tensor:
         return int(self.item())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.data, dtype, copy=copy)
+        if copy is False and on_gpu(self._array):
+            raise ValueError("a tensor on the GPU can only become a NumPy array by a copy")
+        return np.array(self.numpy(), dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._array!r})"
+
+
+class _Loan:
+    """Views of a CuPy array refer to its memory and not to the array, so the memory is made to hold this."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
 
 
 class Parameter(Tensor):
@@ -189,24 +217,29 @@ class Parameter(Tensor):
         self._version = self.updates = 0
         self.rate_scale = rate_scale
         self.requires_grad = True
-        self.replace(np.asarray(data), dtype)
+        self.replace(as_array(data), dtype)
 
     def replace(self, data: Array, dtype: DTypeLike) -> None:
-        """Take a copy of `data` as the new storage."""
+        """Take a copy of `data` as the new storage, on the device that `data` is on."""
         if np.dtype(dtype) not in FLOATS:
             raise TypeError(f"weights are float32 or float64, not {np.dtype(dtype)}")
         self._array = aligned_copy(data, dtype)
         self._loan: weakref.ref | None = None
         self._version += 1
 
+    def to(self, device: str) -> Self:
+        if device != self.device:
+            self.replace(to_device(self._array, device), self.dtype)
+        return self
+
     def _lend(self) -> Array:
         # Kernels keep packed copies of weights, and whoever holds the array can edit it at any time.
         # Every view of this loan keeps the loan alive, so the weak reference tells when all are gone.
         loan = self._loan() if self._loan else None
         if loan is None:
-            loan = np.asarray(memoryview(self._array))
+            loan = _Loan(self._array) if on_gpu(self._array) else np.asarray(memoryview(self._array))
             self._loan = weakref.ref(loan)
-        return loan
+        return borrowed(self._array, loan) if isinstance(loan, _Loan) else loan
 
     def revision(self) -> int:
         if (loan := self._loan) is not None:
@@ -230,13 +263,21 @@ storage: Callable[[Tensor], Array] = attrgetter("_array")
 
 
 def as_tensors(*operands: Operand) -> list[Tensor]:
-    """Wrap numbers and arrays, in the precision of the tensors beside them."""
+    """Wrap numbers and arrays, in the precision and on the device of the tensors beside them."""
     dtypes = {operand.dtype for operand in operands if isinstance(operand, Tensor)}
     if len(dtypes) > 1:
         raise TypeError("float32 and float64 tensors do not mix; convert the model with .astype(), or the data")
     dtype = dtypes.pop() if dtypes else None
-    wrap = tape.active_tape().constant
-    return [operand if isinstance(operand, Tensor) else wrap(np.asarray(operand, dtype)) for operand in operands]
+    active = tape.active_tape()
+    uploads = not active.symbolic and any(on_gpu(getattr(operand, "_array", operand)) for operand in operands)
+
+    def wrap(values: Any) -> Tensor:
+        if on_gpu(values):
+            return Tensor(values.astype(dtype or values.dtype, copy=False))
+        array = np.asarray(values, dtype)
+        return active.constant(array).to("cuda") if uploads else active.constant(array)
+
+    return [operand if isinstance(operand, Tensor) else wrap(operand) for operand in operands]
 
 
 from . import elementwise, linalg, reductions, shaping, tape  # noqa: E402  (they build on Tensor)

@@ -50,7 +50,7 @@ class Commands(click.Group):
             sys.stdout.flush()  # here, where a closed pipe or a full disk is still ours to report
         except BrokenPipeError:
             raise  # click ends quietly
-        except (rv.InputError, rv.DivergenceError, OSError, MemoryError) as error:
+        except (rv.InputError, rv.DeviceError, rv.DivergenceError, OSError, MemoryError) as error:
             raise click.ClickException(printable(explain(error))) from error
         except KeyboardInterrupt:
             note("interrupted")

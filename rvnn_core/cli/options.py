@@ -24,6 +24,7 @@ def _set_threads(context: click.Context, option: click.Parameter, count: int | N
 threads = click.option(
     "--threads", type=int, metavar="N", callback=_set_threads, expose_value=False, help="The most threads to use."
 )
+device = click.option("--device", default="cpu", metavar="NAME", help="Where to run: cpu or cuda.  [default: cpu]")
 encoding = click.option("--encoding", default="utf-8-sig", metavar="NAME", help="Of the input files.  [default: UTF-8]")
 
 

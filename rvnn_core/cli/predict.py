@@ -18,9 +18,10 @@ from .tasks import PREDICT_OPTIONS, READ_OPTIONS, task_of
 @click.option("--input", "path", metavar="FILE", help="A file in the task's format; for trees, - is standard input.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, with probabilities.")
 @options.encoding
+@options.device
 @options.threads
 def predict(
-    typed: tuple[str, ...], model_path: str, path: str | None, as_json: bool, encoding: str, **others: Any
+    typed: tuple[str, ...], model_path: str, path: str | None, as_json: bool, encoding: str, device: str, **others: Any
 ) -> None:
     """Run a model on inputs of its task, such as the tree '((-1 not) (-1 good))'.
 
@@ -28,7 +29,7 @@ def predict(
     """
     if bool(typed) == (path is not None):
         raise click.UsageError("give either inputs as arguments or --input FILE")
-    model = rv.load(model_path)
+    model = rv.load(model_path, device=device)
     task = task_of(model)
     given = options.given(others, task, options.names([*task.read_options, *task.predict_options]))
     task.predict(model, Request(typed, path, as_json, encoding), **task.implied_options(model) | given)

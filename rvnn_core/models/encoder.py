@@ -158,12 +158,12 @@ class Encoder(Module):
     def infer(self, trees: Encoded, head: Head, at: str) -> np.ndarray:
         """The head's results for a forest of any size but zero."""
         if len(trees.ids) <= _NODES_AT_ONCE:
-            return self.fold(trees, head, at).data
+            return self.fold(trees, head, at).numpy()
         check_forest(self.cell, trees.forest, self.embedding, trees.ids)  # to name a tree by its number in the whole
         cuts = np.unique(
             [*trees.forest.offsets.searchsorted(range(0, len(trees.ids), _NODES_AT_ONCE)), len(trees.forest)]
         )
-        return np.concatenate([self.fold(trees.part(a, b), head, at).data for a, b in pairwise(cuts)])
+        return np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in pairwise(cuts)])
 
     def describe(self) -> dict[str, Any]:
         kind = type(self.cell)
@@ -201,7 +201,7 @@ def _resolved(choice: CellChoice) -> type[Cell] | Cell:
 def _built(
     choice: type[Cell] | Cell, dim: int, word_dim: int, rng: np.random.Generator, options: Mapping[str, Any]
 ) -> Cell:
-    cell = choice(dim, word_dim, rng, **options) if isinstance(choice, type) else copy.deepcopy(choice)
+    cell = choice(dim, word_dim, rng, **options) if isinstance(choice, type) else copy.deepcopy(choice).to("cpu")
     if not hasattr(cell, "dim"):
         raise InputError(f"{type(cell).__name__}.__init__ must call super().__init__(dim, input_dim, rng)")
     return cell

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..autodiff import Module
+from ..autodiff.arrays import check_device
 from ..autodiff.tensor import storage
 from ..errors import InputError
 from ..structure import Cell
@@ -25,6 +26,7 @@ class Estimator:
 
     _kinds: ClassVar[dict[str, type["Estimator"]]] = {}
     network_: Any
+    device: str = "cpu"
     history_: list[dict[str, float]]
 
     def __init_subclass__(cls) -> None:
@@ -41,6 +43,8 @@ class Estimator:
     def set_params(self, **settings: Any) -> Self:
         for name in settings.keys() - self._defaults().keys():
             raise InputError(f"{type(self).__name__} has no setting {name!r}; it has {', '.join(self._defaults())}")
+        if "device" in settings and "network_" in vars(self):
+            self.network_.to(settings["device"])
         vars(self).update(settings)
         return self
 
@@ -60,6 +64,7 @@ class Estimator:
         before = dict(vars(self))
         try:
             vars(self).update(fitted, history_=loop.history)
+            self.network_.to(self.device)
             yield
         finally:
             if not loop.steps:
@@ -92,8 +97,9 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def load(path: FilePath, cell: type[Cell] | Cell | None = None) -> Any:
+def load(path: FilePath, cell: type[Cell] | Cell | None = None, device: str = "cpu") -> Any:
     """Read a saved model. One with a cell of your own needs that `cell`, as the file holds no code."""
+    check_device(device)
     description, weights = model_file.read(path)
     try:
         if description["estimator"] not in Estimator._kinds:
@@ -106,7 +112,7 @@ def load(path: FilePath, cell: type[Cell] | Cell | None = None) -> Any:
         raise InputError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model cannot be rebuilt from its description ({error!r})") from error
-    return model
+    return model if device == "cpu" else model.set_params(device=device)
 
 
 def _fill(network: Module, weights: dict[str, np.ndarray]) -> None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..autodiff import Tensor
-from ..autodiff.tensor import storage
 from ..errors import InputError
 from ..structure import unfold
 from ..training.loop import Task
@@ -32,7 +31,7 @@ class Reconstruction:
     def __init__(self, network: Encoder) -> None:
         self.network, self.decoder = network, network.head
         # A word's vector and a 1. The last row, which the id -1 takes, is zero: a node with no word has no error.
-        words = storage(network.embedding)[:, : network.word_dim]
+        words = network.embedding.numpy()[:, : network.word_dim]
         self.targets = np.zeros_like(words, shape=(len(words) + 1, network.word_dim + 1))
         self.targets[:-1, :-1], self.targets[:-1, -1] = words, 1
 

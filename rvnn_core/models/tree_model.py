@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff.arrays import check_device
 from ..errors import InputError
 from ..structure import Cell
 from ..training.loop import Loop, Task
@@ -47,7 +48,7 @@ class TreeModel(Estimator):
     word_l2             Weight decay of a batch's word vectors.
     word_std            The spread of word vectors that start at random.
     word_dropout        A word seen n times counts as unknown with probability a / (a + n); this is a.
-    device              Where to run: cpu.
+    device              Where to run: cpu or cuda.
     random_state        The seed, or None for a fresh one.
     verbose             Report progress on standard error.
     """
@@ -94,8 +95,7 @@ class TreeModel(Estimator):
 
     def _begin(self, forest: Forest) -> tuple[Encoder, np.random.Generator]:
         """An untrained network for the words of `forest`, still without its head."""
-        if self.device != "cpu":
-            raise InputError(f'device must be "cpu", not {self.device!r}')
+        check_device(self.device)
         rng = self._generator()
         recipe = recipe_for(self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None), vars(self))
         return Encoder.for_training(forest, vars(self), recipe, rng, Progress(self.verbose)), rng

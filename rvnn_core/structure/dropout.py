@@ -8,7 +8,7 @@ from rvnn_kernels.noise import noise, row_key
 from rvnn_kernels.program import NOISE_RANGE
 
 from ..autodiff import Tensor
-from ..autodiff.arrays import Array
+from ..autodiff.arrays import Array, beside
 from ..autodiff.tape import active_tape
 from .recorder import Recorder
 from .scopes import Context, Structural
@@ -30,7 +30,7 @@ class Drop(Structural):
             nodes, positions = nodes[level.parents], np.arange(len(x)) - level.starts[level.parents]
         with np.errstate(over="ignore"):
             drawn = noise(row_key(seed, self.stream, nodes, positions)[:, None], np.arange(x[0].size))
-        return np.where(drawn.reshape(x.shape) >= self.threshold, x, 0)
+        return np.where(beside(drawn.reshape(x.shape) >= self.threshold, x), x, 0)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
         return [self(grad)]

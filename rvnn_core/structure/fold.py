@@ -70,7 +70,7 @@ def fold(
 
 def check_forest(cell: Cell, forest: Forest, table: Tensor, ids: np.ndarray) -> None:
     """Raise now the error that `fold` would raise for a tree that the cell cannot take."""
-    plan = plan_for(cell, None, Mode(table.dtype, table.shape[1:]), "reference")
+    plan = plan_for(cell, None, Mode(table.dtype, table.shape[1:], device=table.device), "reference")
     choice = plan.recording.routing.choice
     refused = choice.ravel().take(2 * np.minimum(forest.arity, len(choice) - 1) + (ids >= 0)) < 0
     if refused.any():

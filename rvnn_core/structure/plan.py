@@ -5,7 +5,8 @@ import warnings
 from operator import attrgetter
 from typing import Any
 
-from rvnn_kernels.cpu.machine import Machine
+from rvnn_kernels.cpu import machine as cpu
+from rvnn_kernels.cuda import machine as cuda
 
 from ..autodiff import Tensor
 from ..autodiff.tensor import storage
@@ -18,10 +19,10 @@ from .translation import UnsupportedOp
 from .watch import Watch
 
 RUNNERS = ("auto", "compiled", "reference")
+MACHINES: dict[str, Any] = {"cpu": cpu.Machine, "cuda": cuda.Machine}
 _PLANS_KEPT = 16
-_traits = attrgetter(
-    "_array.dtype", "_array.shape", "requires_grad"
-)  # the properties would cost more than a small tree
+# The properties would cost more than a small tree. An array's class tells its device.
+_traits = attrgetter("_array.dtype", "_array.shape", "_array.__class__", "requires_grad")
 
 
 class SlowCellWarning(UserWarning):
@@ -37,7 +38,7 @@ class Plan:
         self.traits = list(map(_traits, self.recording.tensors))
         self.runner, self.symbols = self._choose_runner(cell, runner)
         self.sources = {
-            symbol: symbol.op.tensor if isinstance(symbol.op, Weight) else Tensor(symbol.op.array)
+            symbol: symbol.op.tensor if isinstance(symbol.op, Weight) else Tensor(symbol.op.array).to(mode.device)
             for symbol in ancestry(self.symbols)
             if isinstance(symbol.op, Weight | Constant)
         }
@@ -49,8 +50,9 @@ class Plan:
     def _choose_runner(self, cell: Cell, runner: str) -> tuple[Any, list[Symbol]]:
         if runner != "reference":
             try:
-                lowering = Lowering(self.recording, Machine.align(self.recording.mode.dtype))
-                return Machine(lowering.program), lowering.weights
+                machine = MACHINES[self.recording.mode.device]
+                lowering = Lowering(self.recording, machine.align(self.recording.mode.dtype))
+                return machine(lowering.program), lowering.weights
             except UnsupportedOp as error:
                 message = f"{type(cell).__name__} uses {error}, which the compiled kernels do not have"
                 if runner == "compiled":

@@ -11,7 +11,7 @@ from ..autodiff.linalg import Linear, Quadratic, SummedOverRows, Weighted
 from ..autodiff.shaping import Assemble
 from ..autodiff.tape import Op, Tape
 from ..autodiff.tensor import Tensor
-from ..errors import RecordingError
+from ..errors import DeviceError, RecordingError
 from .scopes import OverChildren, Spread, Structural
 from .symbols import Constant, Scope, Symbol, Weight
 
@@ -19,9 +19,9 @@ from .symbols import Constant, Scope, Symbol, Weight
 class Recorder(Tape):
     symbolic = True
 
-    def __init__(self, dtype: np.dtype, training: bool) -> None:
+    def __init__(self, dtype: np.dtype, training: bool, device: str) -> None:
         super().__init__()
-        self.dtype, self.training = dtype, training
+        self.dtype, self.training, self.device = dtype, training, device
         self.streams = count()
         self.weights: dict[Tensor, Symbol] = {}
         self.begin(0)
@@ -42,6 +42,11 @@ class Recorder(Tape):
             return tensor
         if tensor.dtype != self.dtype:
             raise TypeError(f"a weight is {tensor.dtype} but the inputs are {self.dtype}; convert with .astype()")
+        if tensor.device != self.device:
+            raise DeviceError(
+                f'a weight is on "{tensor.device}" but the inputs are on "{self.device}"; '
+                "move the cell, the head's weights and the inputs to one device with .to()"
+            )
         if tensor not in self.weights:
             self.weights[tensor] = self.source(Weight(tensor), tensor.shape, Scope.SHARED, tensor.requires_grad)
         return self.weights[tensor]

@@ -44,6 +44,7 @@ class Mode(NamedTuple):
     differentiable: bool = False
     input_gradient: bool = False
     roots: Roots | None = None  # None for a bottom-up pass
+    device: str = "cpu"
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Recording:
         self.routines: list[Routine] = []
         self.state_shapes: list[Shape] = [] if hasattr(cell, "leaf") else list(cell.state_shapes())
         self._state_is_tuple = len(self.state_shapes) > 1
-        self._recorder = Recorder(mode.dtype, mode.training)
+        self._recorder = Recorder(mode.dtype, mode.training, mode.device)
         with self._recorder:
             choice = self._record_upward(cell) if mode.roots is None else self._record_downward(cell, mode.roots)
             self._route(choice)

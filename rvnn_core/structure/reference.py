@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..autodiff.arrays import Array, sum_rows
+from ..autodiff.arrays import Array, beside, combine_at, sum_rows
 from ..trees.schedule import Level, Schedule, levels
 from .recording import Recording
 from .scopes import Context, Structural
@@ -44,7 +44,10 @@ class ReferenceRunner:
         self.shared = dict(zip(self.weights, arrays, strict=True))
 
     def forward(self, schedule: Schedule, inputs: Array, targets: Array, seed: int, categories: Array) -> Pass:
-        states = [np.zeros_like(inputs, shape=(schedule.rows, *shape)) for shape in self.recording.state_shapes]
+        states = [
+            np.zeros_like(inputs, shape=(schedule.rows, *shape), order="C") for shape in self.recording.state_shapes
+        ]
+        targets = None if targets is None else beside(targets, inputs)
         done = Pass(schedule, inputs, targets, seed, categories, states)
         for level in levels(schedule):
             values = dict(self.shared)
@@ -74,7 +77,7 @@ class ReferenceRunner:
 
             # The derivative is split among the children...
             for (position, part), message in routine.messages.items():
-                np.add.at(errors[part], _children(level, position), values[message])
+                combine_at(np.add, errors[part], _children(level, position), values[message])
             if routine.input_error is not None:
                 input_errors[level.rows] = values[routine.input_error]
 
@@ -94,7 +97,8 @@ class ReferenceRunner:
                 values[symbol] = done.states[op.part][_children(level, op.position)]
             elif isinstance(op, Input):
                 values[symbol] = np.zeros_like(done.inputs, shape=(len(level.inputs), *symbol.shape))
-                values[symbol][level.inputs >= 0] = done.inputs[level.inputs[level.inputs >= 0]]
+                present = np.flatnonzero(level.inputs >= 0)
+                values[symbol][present] = done.inputs[level.inputs[present]]
             elif isinstance(op, Target):
                 values[symbol] = done.targets[level.inputs]
             elif isinstance(op, Error):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..autodiff import exp, maximum, stop_gradient
-from ..autodiff.arrays import Array, Shape, sum_rows
+from ..autodiff.arrays import Array, Shape, combine_at, contiguous, sum_rows
 from ..autodiff.linalg import SummedOverRows
 from ..autodiff.tape import Op, active_tape
 from ..autodiff.tensor import Operand, Tensor, as_tensors
@@ -79,8 +79,8 @@ class SumChildren(OverChildren):
 
 class MaxChildren(OverChildren):
     def run(self, x: Array, scope: Scope, context: Context) -> Array:
-        largest = x[context.level.starts]
-        np.maximum.at(largest, context.level.parents, x)
+        largest = contiguous(x[context.level.starts])
+        combine_at(np.maximum, largest, context.level.parents, x)
         return largest
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:

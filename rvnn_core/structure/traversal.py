@@ -5,8 +5,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from rvnn_kernels.cuda.machine import Pass as CudaPass
+
 from ..autodiff import Op, RowGradient, Tensor
-from ..autodiff.arrays import Array
+from ..autodiff.arrays import Array, check_one_device, contiguous, device_of, on_gpu, to_host
 from ..autodiff.tape import Gradient, active_tape
 from ..autodiff.tensor import storage
 from ..errors import InputError, RecordingError
@@ -36,14 +38,14 @@ def traverse(
     roots: Roots | None = None,
 ) -> Any:
     """`rows` gives each node's row of `inputs`. With `sparse`, that is a table of words."""
-    tape, table, nodes = active_tape(), np.ascontiguousarray(storage(inputs)), len(rows)
+    tape, table, nodes = active_tape(), contiguous(storage(inputs)), len(rows)
     if tape.symbolic:
         raise RecordingError("fold and unfold cannot run inside a cell or a head")
     if not 0 < nodes <= MAX_NODES:
         raise InputError(f"a pass takes from 1 to {MAX_NODES:,} nodes at a time, not {nodes:,}")
     if targets is not None:
         count, what = (len(forest), "roots") if roots_only else (nodes, "nodes")
-        targets = _checked_targets(targets, table.dtype, head, count, what)
+        targets = _checked_targets(targets, table, head, count, what)
 
     taped, target_shape = tape.is_open, None if targets is None else targets.shape[1:]
     mode = Mode(
@@ -55,6 +57,7 @@ def traverse(
         taped,
         taped and inputs.requires_grad,
         roots,
+        device_of(table),
     )
     plan = plan_for(cell, head, mode, runner)
     recording, weights = plan.recording, plan.weights()
@@ -82,13 +85,15 @@ class _Traversal(Op):
     def backward(self, grad: Tensor, out: Tensor, inputs: Tensor, *weights: Tensor) -> Sequence[Gradient | None]:
         if self.updates != [tensor.updates for tensor in self.plan.recording.tensors]:
             raise RuntimeError("the weights were updated after this fold ran; take its gradients before the step")
-        errors = np.ascontiguousarray(storage(grad)).reshape(self.done.output.shape)
+        errors = contiguous(storage(grad)).reshape(self.done.output.shape)
         gradients, row_values = self.plan.runner.backward(self.done, errors)
         shares: list[Gradient | None] = [None]
         if self.plan.recording.mode.input_gradient:
             order = self.done.schedule
             rows = order.section("touched_rows")[: order.touched]
-            share = RowGradient.of_distinct(rows, row_values.reshape(order.touched, *inputs.shape[1:]), inputs.shape)
+            uploaded = self.done.touched_rows() if type(self.done) is CudaPass else None
+            values = row_values.reshape(order.touched, *inputs.shape[1:])
+            share = RowGradient.of_distinct(rows, values, inputs.shape, uploaded)
             shares = [share if self.sparse else share.dense()]
         return shares + [
             g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)
@@ -96,7 +101,7 @@ class _Traversal(Op):
 
 
 def checked_ids(ids: Any, count: int, name: str, each: str, allowed: range | None = None) -> np.ndarray:
-    ids = np.ascontiguousarray(ids)
+    ids = np.ascontiguousarray(ids if type(ids) is np.ndarray else to_host(ids))
     if ids.shape != (count,) or ids.dtype.kind not in "iu":
         raise InputError(f"{name} must be {count} integers, one for each {each}, not {ids.dtype} of shape {ids.shape}")
     if allowed is not None and count and not allowed.start <= ids.min() <= ids.max() < allowed.stop:
@@ -113,10 +118,14 @@ def _checked_categories(categories: Any, plan: Plan, nodes: int) -> np.ndarray:
     return checked_ids(categories, nodes, "categories", "node", range(-1, plan.recording.categories)).copy()
 
 
-def _checked_targets(targets: Array, dtype: np.dtype, head: Head | None, count: int, at: str) -> Array:
+def _checked_targets(targets: Array, table: Array, head: Head | None, count: int, at: str) -> Array:
     if head is None:
         raise ValueError("targets are passed to the head, and there is none")
-    targets = np.ascontiguousarray(targets, dtype)
+    if type(targets) is not np.ndarray and on_gpu(given := getattr(targets, "_array", targets)):
+        check_one_device([given, table], "the targets and the inputs")
+        targets = contiguous(given.astype(table.dtype, copy=False))
+    else:
+        targets = np.ascontiguousarray(targets, table.dtype)
     if len(targets) != count or not targets.size:
         raise InputError(f"targets has shape {targets.shape}, and there are {count} {at}")
     return targets

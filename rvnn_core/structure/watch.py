@@ -19,7 +19,7 @@ from ..autodiff import Tensor
 _MOST_OBJECTS = 2_000
 _LARGEST_CONTAINER = 256  # a larger one is data, not settings; it is watched for being replaced
 _LARGEST_ARRAY = 1 << 20
-_FIXED_PACKAGES = {"rvnn_core", "rvnn_kernels", "numpy", "numba", *sys.stdlib_module_names}
+_FIXED_PACKAGES = {"rvnn_core", "rvnn_kernels", "numpy", "numba", "cupy", *sys.stdlib_module_names}
 _MISSING = object()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Parameter, Tape, Tensor
-from ..autodiff.arrays import Array
+from ..autodiff.arrays import Array, aligned_copy
 from ..autodiff.tensor import storage
 from ..errors import DivergenceError
 from .optimizers import Optimizer, clip_factor
@@ -64,6 +64,7 @@ class Loop:
 
     def _epoch(self, task: Task, epoch: int) -> None:
         start, total = time.perf_counter(), 0.0
+        unread: list[Array] = []  # reading a loss waits for a GPU
         if self.current:
             self._put(self.current)
         order = self.rng.permutation(task.examples)
@@ -71,10 +72,13 @@ class Loop:
         batches = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
         with np.errstate(all="ignore"):  # divergence is reported once, below
             for group, batch in batches:
-                total += float(self._step(task, batch, len(group)))
+                unread.append(self._step(task, batch, len(group)))
                 self.steps += 1
-                if self.steps % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total):
-                    break
+                if self.steps % _STEPS_BETWEEN_CHECKS == 0 or group is groups[-1]:
+                    total += float(np.concatenate(unread).sum(dtype=np.float64))
+                    unread.clear()
+                    if not math.isfinite(total):
+                        break
         if not (math.isfinite(total) and _finite(self.parameters)):
             self._diverged(epoch)
         for optimizer in self.optimizers:
@@ -97,7 +101,7 @@ class Loop:
         scale = 1.0 if self.clip is None else clip_factor(gradients.values(), self.clip)
         for optimizer in self.optimizers:
             optimizer.step(gradients, scale)
-        return np.add.reduce(storage(losses), None)
+        return storage(losses).ravel()
 
     def _put_average(self, epoch: int) -> None:
         self.current = _copies(self.parameters)
@@ -121,7 +125,7 @@ class Loop:
 
 
 def _copies(parameters: Sequence[Parameter]) -> list[Array]:
-    return [storage(parameter).copy() for parameter in parameters]
+    return [aligned_copy(storage(parameter), parameter.dtype) for parameter in parameters]
 
 
 def _finite(parameters: Sequence[Parameter]) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..autodiff import Tensor, log_softmax
+from ..autodiff.arrays import to_host
 from ..autodiff.tape import active_tape
 from ..autodiff.tensor import Operand, as_tensors
 
@@ -13,10 +14,11 @@ def cross_entropy(logits: Tensor, target: Operand) -> Tensor:
     A target is a class number, where -1 means no loss, or a distribution of the same shape as the logits.
     In a head, where numbers cannot be checked, any other number that is no class also means no loss.
     """
+    given = target  # checking the copy on a GPU would wait for it
     logits, target = as_tensors(logits, target)
     if target.shape == logits.shape[:-1]:
         classes = logits.shape[-1]
-        if not active_tape().symbolic and not np.isin(target.data, np.arange(-1, classes)).all():
+        if not active_tape().symbolic and not np.isin(to_host(given), np.arange(-1, classes)).all():
             raise ValueError(f"class numbers run from 0 to {classes - 1}, or are -1 for no loss")
         target = target[..., None] == np.arange(classes)
     elif target.shape != logits.shape:

@@ -12,6 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ..autodiff.arrays import to_host
 from ..errors import InputError
 from ..trees.textfile import FilePath
 
@@ -21,7 +22,7 @@ _DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary wo
 
 def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> None:
     """Write beside `path` and rename, so that a failure leaves an older file whole."""
-    tensors = {name: np.asarray(array, order="C") for name, array in weights.items()}
+    tensors = {name: np.asarray(to_host(array), order="C") for name, array in weights.items()}
     tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description, default=_number).encode(), np.uint8)
     content = safetensors.numpy.save(tensors, {"format": FORMAT, "version": str(VERSION)})
     target = Path(os.path.realpath(path))

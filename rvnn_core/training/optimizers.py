@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.update import place, update
+from rvnn_kernels.cpu import update as cpu
+from rvnn_kernels.cuda import update as cuda
 from rvnn_kernels.rule import Rule, Update
 
 from ..autodiff import Parameter, RowGradient, Tensor
-from ..autodiff.arrays import Array, zeros_like
+from ..autodiff.arrays import Array, beside, check_one_device, contiguous, device_of, on_gpu, zeros_like
 
 Gradients = Mapping[Tensor, Array | RowGradient]
+UPDATERS: dict[str, Any] = {"cpu": cpu, "cuda": cuda}
 _LEAST_EPSILON = 1e-30  # at zero, a weight with no gradient would become 0 / 0
 
 
@@ -24,6 +26,7 @@ class Slot(NamedTuple):
     mean: Array
     square: Array
     place: Any
+    kind: tuple[str, np.dtype]  # its device and dtype; weights of one kind are updated together
 
 
 class Optimizer:
@@ -60,10 +63,10 @@ class Optimizer:
         """The factors of step number `steps`."""
         raise NotImplementedError
 
-    def step(self, gradients: Gradients, scale: float = 1.0) -> None:
+    def step(self, gradients: Gradients, scale: float | Array = 1.0) -> None:
         """Move each parameter that has a gradient, after multiplying the gradients by `scale`."""
         self.steps += 1
-        by_dtype: dict[np.dtype, list[Update]] = defaultdict(list)
+        by_kind: dict[tuple[str, np.dtype], list[Update]] = defaultdict(list)
         for parameter, (rate, l2) in self.overrides.items():
             if (gradient := gradients.get(parameter)) is None:
                 continue
@@ -72,25 +75,28 @@ class Optimizer:
                 slot = self.slots[parameter] = self._slot(weight, slot)
             rows, shape, dtype = None, gradient.shape, weight.dtype
             if isinstance(gradient, RowGradient):
-                rows, gradient = gradient.rows, gradient.values
+                rows, gradient = gradient.rows_for_update(), gradient.values
+            if type(gradient) is not type(weight):
+                check_one_device([weight, gradient], "a weight and its gradient")
             if shape != weight.shape or gradient.dtype != dtype:
                 raise ValueError(f"a {dtype} weight of shape {weight.shape} got a {gradient.dtype} gradient of {shape}")
             if gradient.strides[1:] != weight.strides[1:] or (gradient.ndim == 1 and not gradient.flags.c_contiguous):
-                gradient = np.ascontiguousarray(gradient)
+                gradient = contiguous(gradient)
             rate, l2 = self.learning_rate if rate is None else rate, self.l2 if l2 is None else l2
-            by_dtype[dtype].append((slot.place, gradient, rows, rate * parameter.rate_scale, l2))
+            by_kind[slot.kind].append((slot.place, gradient, rows, rate * parameter.rate_scale, l2))
         if self.clip is not None:
-            scale *= clip_factor([one[1] for updates in by_dtype.values() for one in updates], self.clip / scale)
-        for dtype, updates in by_dtype.items():
-            update(dtype, self.rule(scale), updates)
+            scale = clip_factor([one[1] for updates in by_kind.values() for one in updates], self.clip, scale)
+        for (device, dtype), updates in by_kind.items():
+            UPDATERS[device].update(dtype, self.rule(scale), updates)
 
     def _slot(self, weight: Array, old: Slot | None) -> Slot:
-        """Moments start at zero, and follow a weight that has been converted."""
+        """Moments start at zero, and follow a weight that has been converted or moved."""
         mean, square = (zeros_like(weight) if kept else None for kept in (self.keeps_mean, self.keeps_square))
         for moment, before in zip((mean, square), (old.mean, old.square), strict=True) if old else ():
             if moment is not None:
-                moment[...] = before
-        return Slot(weight, mean, square, place(weight, mean, square))
+                moment[...] = beside(before, moment)
+        device = device_of(weight)
+        return Slot(weight, mean, square, UPDATERS[device].place(weight, mean, square), (device, weight.dtype))
 
     def __getstate__(self) -> dict[str, Any]:
         """A place holds addresses, which a copy must not keep."""
@@ -98,13 +104,19 @@ class Optimizer:
         return vars(self) | {"slots": slots}
 
 
-def clip_factor(gradients: Iterable[Array | RowGradient], limit: float) -> float:
-    """What to multiply the gradients by, so that their joint norm is at most `limit`."""
+def clip_factor(gradients: Iterable[Array | RowGradient], limit: float, scale: float | Array = 1.0) -> float | Array:
+    """What to multiply the gradients by: `scale`, or less, so that their joint norm is at most `limit`.
+
+    For gradients on a GPU it is an array there, which `Optimizer.step` takes without waiting for it.
+    """
     arrays = [gradient.values if isinstance(gradient, RowGradient) else gradient for gradient in gradients]
+    if any(map(on_gpu, arrays)):
+        check_one_device(arrays, "gradients that are clipped together")
+        return cuda.clip_factor(list(map(contiguous, arrays)), limit, scale)
     norm = math.sqrt(sum(map(_squared_norm, arrays)))
     if norm == math.inf and (largest := max(float(abs(array).max(initial=0)) for array in arrays)) < math.inf:
         norm = largest * math.sqrt(sum(_squared_norm(array / largest) for array in arrays))  # the squares overflowed
-    return min(1.0, limit / norm) if norm else 1.0
+    return min(scale, limit / norm) if norm else scale
 
 
 def _squared_norm(array: Array) -> float:
