@@ -8,7 +8,8 @@ import numpy as np
 from strategies import normal
 
 import rvnn_core as rv
-from rvnn_kernels.cpu.machine import Machine
+from rvnn_core.autodiff.arrays import to_host
+from rvnn_core.structure.plan import MACHINES
 
 DTYPES = [np.float32, np.float64]
 RUNNERS = ["compiled", "reference"]
@@ -122,7 +123,7 @@ def differentiate(function, tensors):
     with rv.Tape() as tape:
         output = joined(function())
     gradients = tape.gradients(output, normal(*output.shape, seed=7))
-    found = {name: np.array(gradients.get(t, np.zeros(t.shape, t.dtype))) for name, t in tensors.items()}
+    found = {name: to_host(gradients.get(t, np.zeros(t.shape, t.dtype))).copy() for name, t in tensors.items()}
     return {"value": np.array(output)} | found
 
 
@@ -188,11 +189,11 @@ def assert_everything_agrees(equations, cell, forest, table, categories=None):
 @contextmanager
 def compiled_passes():
     """Yields a list that gets the number of lanes of each pass that the kernels run."""
-    lanes, forward = [], Machine.forward
+    lanes, forward = [], MACHINES["cpu"].forward
 
     def spy(machine, schedule, *arguments, **options):
         lanes.append(schedule.lanes)
         return forward(machine, schedule, *arguments, **options)
 
-    with mock.patch.object(Machine, "forward", spy):
+    with mock.patch.object(MACHINES["cpu"], "forward", spy):
         yield lanes

@@ -35,6 +35,7 @@ LARGE = {
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", LARGE)
+@pytest.mark.cpu_kernels
 def test_large_cases_on_one_two_and_three_threads(case, dtype, set_threads):
     name, dim, input_dim, make = LARGE[case]
     forest, cell = make(), strong_cell(name, dim, input_dim, dtype, gain=0.7)

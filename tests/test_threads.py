@@ -17,6 +17,7 @@ def job(set_threads):
     return strong_cell("rntn", 25, dtype=np.float32), forest, word_table(forest, 25, np.float32)
 
 
+@pytest.mark.cpu_kernels
 def test_python_threads_share_a_cell(job):
     cell, forest, table = job
     batches = [forest[i:] for i in range(8)]
@@ -29,6 +30,7 @@ def test_python_threads_share_a_cell(job):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+@pytest.mark.cpu_kernels
 def test_folding_after_fork(job):
     with compiled_passes() as lanes:
         expected = fold_all(*job)
