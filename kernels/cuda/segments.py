@@ -8,7 +8,7 @@ import numpy as np
 from .records import SEGMENTS, THREADS
 from .runtime import kernel, upload
 
-_pack = struct.Struct(f"{len(SEGMENTS)}q").pack
+_pack = struct.Struct(f"{SEGMENTS.itemsize // 8}q").pack
 
 
 def combine_rows(out: Any, rows: np.ndarray, values: Any, largest: bool) -> None:

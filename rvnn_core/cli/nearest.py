@@ -25,6 +25,7 @@ _COUNT = click.IntRange(1)
 @click.option("--max-words", type=_COUNT, metavar="N", help="Leave out longer phrases.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each query, one a line.")
 @options.encoding
+@options.device
 @options.threads
 def nearest(
     typed: tuple[str, ...],
@@ -37,11 +38,12 @@ def nearest(
     max_words: int | None,
     as_json: bool,
     encoding: str,
+    device: str,
 ) -> None:
     """Find the phrases whose vectors are nearest to a tree's, such as '((-1 not) (-1 good))'."""
     if bool(typed) == (path is not None):
         raise click.UsageError("give either trees as arguments or --input FILE")
-    model, queries = rv.load(model_path), requested_trees(Request(typed, path, as_json, encoding))
+    model, queries = rv.load(model_path, device=device), requested_trees(Request(typed, path, as_json, encoding))
     index = rv.PhraseIndex(model, rv.read_trees(phrases, encoding), min_words=min_words, max_words=max_words)
     for number, (query, found) in enumerate(zip(queries, index.search(queries, k, metric=metric), strict=True)):
         if as_json:

@@ -121,7 +121,8 @@ def _checked_categories(categories: Any, plan: Plan, nodes: int) -> np.ndarray:
 def _checked_targets(targets: Array, table: Array, head: Head | None, count: int, at: str) -> Array:
     if head is None:
         raise ValueError("targets are passed to the head, and there is none")
-    if type(targets) is not np.ndarray and on_gpu(given := getattr(targets, "_array", targets)):
+    given = storage(targets) if isinstance(targets, Tensor) else targets
+    if on_gpu(given):
         check_one_device([given, table], "the targets and the inputs")
         targets = contiguous(given.astype(table.dtype, copy=False))
     else:
