@@ -52,11 +52,13 @@ DEVICE void stage_features(const Step& step, Range rows, int first, int count) {
     for (int k = threadIdx.x; k < count; k += THREADS) {
         const int feature = first + k;
         const Pair pair = slope ? Pair{feature / m, feature % m} : paired ? pair_at(feature, m) : Pair{0, feature};
+        // Stepping the pointers takes fewer registers than an address for each row would.
+        const Real *first_factor = &x(rows.first, pair.j), *second_factor = &other(rows.first, pair.i);
         Pack packs[GROUPS];
 #pragma unroll
         for (int r = 0; r < HEIGHT; r++) {
-            const int row = least(rows.first + r, rows.end - 1);
-            packs[r / PACK].at[r % PACK] = x(row, pair.j) * (paired ? other(row, pair.i) : 1);
+            packs[r / PACK].at[r % PACK] = *first_factor * (paired ? *second_factor : 1);
+            if (rows.first + r + 1 < rows.end) first_factor += x.stride, second_factor += other.stride;
         }
 #pragma unroll
         for (int group = 0; group < GROUPS; group++) stage[group * ROOM + k] = packs[group];
@@ -121,8 +123,7 @@ DEVICE Rows split_sums(const Job& job, const Step& step, int rows, int split) {
 
 // Runs this block's tiles, and returns the number of splits. If that is more than one, the result is still in
 // split_sums, and lacks c.
-// It is not inlined, so that the interpreter's state does not crowd the tile out of the registers.
-__device__ __noinline__ int run_product(const Job& job, const Step& step, int rows, int block, int blocks) {
+DEVICE int run_product(const Job& job, const Step& step, int rows, int block, int blocks) {
     const Tiling tiling = choose_tiling(step, rows, blocks);
 #pragma unroll 1
     for (int item = block; item < tiling.tiles * tiling.splits; item += blocks) {

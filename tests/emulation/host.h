@@ -13,7 +13,6 @@
 #define __global__
 #define __grid_constant__
 #define __forceinline__ inline
-#define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
 // All shared variables lie in one section, which is saved and restored as blocks take turns.
 #define __shared__ static __attribute__((section("block_shared")))
