@@ -3,6 +3,7 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 
+import devices
 import numpy as np
 import pytest
 import test_ops
@@ -15,7 +16,7 @@ from test_programs import BINARY, WIDE, RandomBinary, RandomWide, programs
 import rvnn_core as rv
 from rvnn_core.cells import Decoder
 from rvnn_core.trees import chains
-from rvnn_kernels.cuda import layout
+from rvnn_kernels.cuda import layout, machine
 from rvnn_kernels.program import Opcode
 
 pytestmark = [pytest.mark.cpu_kernels, pytest.mark.usefixtures("gpu")]
@@ -101,6 +102,13 @@ def test_many_more_blocks_than_rows(gpu, mode, monkeypatch):
         monkeypatch.setattr(gpu.card, "processors", 24)
     forest = random_forest(12, 3)
     check(strong_cell("rntn", 33, dtype=np.float32), forest, word_table(forest, 33, np.float32))
+
+
+def test_the_emulation_exposes_a_missing_barrier(request, monkeypatch):
+    monkeypatch.setattr(machine, "barriers", lambda program: np.zeros(len(program.instructions), np.int32))
+    forest = random_forest(9, 6)
+    with devices.emulated(request.config), pytest.raises(AssertionError):
+        check(strong_cell("treelstm", 7), forest, word_table(forest, 7))
 
 
 class EveryOpcode(rv.Cell):

@@ -158,7 +158,8 @@ int launch(void (*kernel)(Record), const void* bytes, size_t size, Dimensions gr
 
 }  // namespace host
 
-#define EXPORT(name)                                                                                             \
-    extern "C" int launch_##name(const void* record, size_t size, unsigned x, unsigned y, unsigned threads, int together) { \
-        return host::launch(name, record, size, {x, y}, threads, together);                                      \
+#define EXPORT(name)                                                                                        \
+    extern "C" int launch_##name(const void* record, size_t size, unsigned x, unsigned y, unsigned threads, \
+                                 int together) {                                                            \
+        return host::launch(name, record, size, {x, y}, threads, together);                                 \
     }
