@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from ..cells import RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
+from ..cells import MVRNN, RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
 from ..errors import InputError
 from ..training import OPTIMIZERS
 from .layers import ACTIVATIONS
@@ -64,15 +64,25 @@ class Recipe:
 
 SETTINGS = tuple(field.name for field in fields(Recipe))
 
-_TUNED_WORDS: dict[str, Any] = {"word_optimizer": "sgd", "word_learning_rate": 0.1, "word_std": 0.03}
-_PLAIN = Recipe(), Recipe(input_dropout=0.2, **_TUNED_WORDS)
-_LSTM = Recipe(dim=150, learning_rate=0.05, l2=1e-4, dropout=0.5, word_std=0.03)
+_TUNED_WORDS: dict[str, Any] = {
+    "word_optimizer": "sgd",
+    "word_learning_rate": 0.1,
+    "word_std": 0.03,
+    "word_dropout": 0.05,
+}
+_OWN = Recipe(), Recipe(input_dropout=0.2, **_TUNED_WORDS)
+_SMALL = Recipe(
+    epochs=20, patience=6, averaging=0.7, input_dropout=0.3, word_learning_rate=0.1, word_l2=1e-3, word_dropout=1.0
+)
+_PROJECTED = Recipe(epochs=20, patience=6, averaging=0.6, input_dropout=0.35, learning_rate=0.025, **_TUNED_WORDS)
+_LSTM = Recipe(dim=150, averaging=0.7, learning_rate=0.05, l2=1e-4, dropout=0.5, word_std=0.03)
 _GATED = _LSTM, replace(_LSTM, **_TUNED_WORDS)
 
 # Without pretrained vectors, and with them.
 _RECIPES: dict[type, tuple[Recipe, Recipe]] = {
-    TreeRNN: _PLAIN,
-    RNTN: _PLAIN,
+    TreeRNN: (_SMALL, _PROJECTED),
+    RNTN: (replace(_SMALL, epochs=13, patience=6, averaging=0.75, learning_rate=0.007), _PROJECTED),
+    MVRNN: (replace(_SMALL, dim=24, epochs=16), replace(_PROJECTED, dim=24)),
     TreeLSTM: _GATED,
     ChildSumTreeLSTM: _GATED,
 }
@@ -83,7 +93,7 @@ _USUAL_RATES = {"sgd": 0.01, "adagrad": 0.05, "adam": 0.001}
 
 def defaults_for(cell: type, has_vectors: bool) -> Recipe:
     """The defaults of the cell, or of the built-in one that it extends."""
-    return next((_RECIPES[kind] for kind in cell.__mro__ if kind in _RECIPES), _PLAIN)[has_vectors]
+    return next((_RECIPES[kind] for kind in cell.__mro__ if kind in _RECIPES), _OWN)[has_vectors]
 
 
 def recipe_for(defaults: Recipe, settings: Mapping[str, Any]) -> Recipe:

@@ -1,0 +1,40 @@
+"""The Stanford Sentiment Treebank: each cell with its default settings, and two longer recipes, scored on the test split."""
+
+from collections.abc import Callable
+from typing import Any
+
+from report import Scores, options, report
+
+import rvnn_core as rv
+
+ROWS: dict[str, dict[str, Any]] = {name: {"cell": name} for name in rv.CELLS} | {
+    "rntn-long": {
+        "cell": "rntn",
+        "epochs": 24,
+        "patience": 24,
+        "averaging": 0.8,
+        "learning_rate": 0.005,
+        "learning_rates": {"cell.V": 0.0007},
+        "word_learning_rate": 0.2,
+        "word_l2": 3e-3,
+        "word_dropout": 2,
+    },
+}
+
+
+def main() -> None:
+    arguments = options(__doc__, ROWS).parse_args()
+    train, dev, test = (rv.read_trees(arguments.data / f"{split}.txt") for split in ("train", "dev", "test"))
+    vectors = arguments.vectors and rv.read_vectors(arguments.vectors)
+
+    def run(seed: int) -> Callable[[], Scores]:
+        model = rv.TreeClassifier(**ROWS[arguments.row], vectors=vectors, random_state=seed, verbose=False).fit(
+            train, dev=dev
+        )
+        return lambda: model.evaluate(test)
+
+    report(f"{arguments.row} {'with' if vectors else 'without'} vectors", arguments.seeds, run)
+
+
+if __name__ == "__main__":
+    main()
