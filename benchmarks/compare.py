@@ -1,4 +1,4 @@
-"""Time rvnn-core and its peers in turn on SST. Exits with 1 if a target is missed or a contender crashes."""
+"""Time rvnn-core and its peers in turn on SST and SICK. Exits with 1 if a target is missed or a contender crashes."""
 
 import argparse
 import json
@@ -36,6 +36,9 @@ def parse_options() -> tuple[argparse.Namespace, Targets]:
     targets = select(options.device, options.models, options.work, options.dims)
     if not (options.sst / "train.txt").is_file():
         parser.error(f"there is no train.txt in {options.sst}")
+    has_sick = options.sick and (options.sick / "train" / "a.toks").is_file()
+    if not has_sick and any(job.model == "childsum" for job in targets):
+        parser.error("childsum needs --sick, a folder with train/a.toks; or leave it out of --models")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"there is no folder {options.json.parent} for --json")
     if not targets:

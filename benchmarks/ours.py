@@ -2,15 +2,17 @@
 
 from argparse import Namespace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from peers.protocol import Job, Result, serve, timed
-from peers.workload import CLASSES, shuffled
+from peers.workload import CLASSES, PAIR_HIDDEN, RANK, RATE, shuffled
 from rows import MODELS
 
 import rvnn_core as rv
+from rvnn_core import datasets
 
-read_trees = cache(rv.read_trees)
+read_trees, read_sick = cache(rv.read_trees), cache(datasets.read_sick)
 
 
 class UserRNTN(rv.Cell):
@@ -29,52 +31,66 @@ class UserRNTN(rv.Cell):
         return rv.tanh(rv.quadratic(self.V, x) + self.W @ x + self.b)
 
 
-def classifier(job: Job, device: str, epochs: int) -> rv.TreeClassifier:
+def estimator(job: Job, device: str, epochs: int) -> Any:
     """The peers' recipe: AdaGrad everywhere, and no regulariser."""
-    return rv.TreeClassifier(
-        UserRNTN if job.model == "user-rntn" else job.model,
-        dim=job.dim,
-        word_dim=MODELS[job.model].word_dim,
-        batch_size=256 if job.infer else job.batch,
-        epochs=epochs,
-        optimizer="adagrad",
-        word_optimizer="adagrad",
-        learning_rate=0.02,
-        word_learning_rate=0.02,
-        l2=0,
-        dropout=0,
-        word_dropout=0,
-        input_dropout=0,
-        word_l2=0,
-        averaging=0,
-        word_std=0.1,
-        device=device,
-        verbose=False,
-    )
+    settings = {
+        "cell": UserRNTN if job.model == "user-rntn" else job.model,
+        "dim": job.dim,
+        "word_dim": MODELS[job.model].word_dim or job.dim,
+        "batch_size": 256 if job.infer else job.batch,
+        "epochs": epochs,
+        "optimizer": "adagrad",
+        "word_optimizer": "adagrad",
+        "learning_rate": RATE,
+        "word_learning_rate": RATE,
+        "decay": 1,
+        "averaging": 0,
+        "l2": 0,
+        "word_l2": 0,
+        "hidden": 0,
+        "dropout": 0,
+        "input_dropout": 0,
+        "word_dropout": 0,
+        "word_std": 0.1,
+        "cell_options": {"rank": RANK} if job.model == "mvrnn" else {},
+        "device": device,
+        "verbose": False,
+    }
+    if job.model == "childsum":
+        return rv.PairRegressor(**settings | {"hidden": PAIR_HIDDEN, "activation": "sigmoid", "joint_weight": 0})
+    if job.model == "autoencoder":
+        return rv.TreeAutoencoder(**settings | {"cell": "treernn", "word_learning_rate": 0})
+    return rv.TreeClassifier(**settings)
 
 
-def useful_flops(job: Job, batch: rv.Forest) -> int:
+def useful_flops(job: Job, batch: Any) -> int:
     """The count that rows.FLOPS_FORMULA states."""
-    model, is_leaf = MODELS[job.model], batch.arity == 0
-    inner, leaves = int((~is_leaf).sum()), len(np.unique(batch.tokens[is_leaf]))
-    heads = len(batch) if job.infer else inner + leaves
-    products = inner * model.inner(job.dim) + leaves * model.leaf(job.dim) + heads * CLASSES * job.dim
-    return products * (2 if job.infer else 6)
+    model, d = MODELS[job.model], job.dim
+    forest = rv.Forest([*batch.first, *batch.second]) if job.model == "childsum" else batch
+    inner, words = np.flatnonzero(forest.arity), len(np.unique(forest.tokens[forest.tokens >= 0]))
+    if job.model == "childsum":
+        others = int(forest.arity.sum()) * d * d
+    elif job.model == "autoencoder":
+        others = 0 if job.infer else int(np.count_nonzero(rv.subtrees(forest, inner)[0].arity)) * model.inner(d)
+    else:
+        others = (len(forest) if job.infer else len(inner) + words) * CLASSES * d
+    return (len(inner) * model.inner(d) + words * model.leaf(d) + others) * (2 if job.infer else 6)
 
 
 def measure(job: Job, options: Namespace) -> Result:
     rv.set_threads(options.threads)
-    train = read_trees(options.sst / "train.txt")
+    train = read_sick(options.sick / "train") if job.model == "childsum" else read_trees(options.sst / "train.txt")
     mixed = train[shuffled(len(train))]
     batches = [mixed[i : i + job.batch] for i in range(0, len(train), job.batch)]
     if job.infer:
-        model = classifier(job, options.device, 1).fit(train)
-        calls = [batch[0] for batch in batches] if job.batch == 1 else batches
-        model.predict(calls[0])
-        result = timed(job, len(train), lambda: float(np.concatenate([model.predict(c) for c in calls]).mean()))
+        model = estimator(job, options.device, 1).fit(train)
+        predict = model.transform if job.model == "autoencoder" else model.predict
+        calls = [batch[0] for batch in batches] if job.batch == 1 and job.model != "childsum" else batches
+        predict(calls[0])
+        result = timed(job, len(train), lambda: float(np.concatenate([predict(c) for c in calls]).mean()))
     else:
-        classifier(job, options.device, 1).fit(mixed[: max(job.batch, 100)])
-        model = classifier(job, options.device, options.epochs)
+        estimator(job, options.device, 1).fit(mixed[: max(job.batch, 100)])
+        model = estimator(job, options.device, options.epochs)
         result = timed(job, options.epochs * len(train), lambda: model.fit(train).history_[-1]["loss"])
         # Each of our passes starts afresh, while a peer's passes are its successive epochs.
         result["loss_per_tree"] = [round(epoch["loss"], 3) for epoch in model.history_]

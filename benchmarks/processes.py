@@ -26,6 +26,7 @@ def pin(threads: int) -> None:
 def run_jobs(module: str, jobs: Iterable[Job], options: Namespace) -> dict[Job, Result]:
     """A result for every job. If the process dies, the job in hand has failed, and a new one takes the rest."""
     command = [sys.executable, "-m", module, f"--sst={options.sst.resolve()}"]
+    command += [f"--sick={options.sick.resolve()}"] if options.sick else []
     command += [f"--{name}={getattr(options, name)}" for name in HANDED_ON]
     env = os.environ | {"JAX_PLATFORMS": options.device, "NVIDIA_TF32_OVERRIDE": "0", "CUPY_TF32": "0"}
     waiting, results = list(dict.fromkeys(jobs)), {}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from peers.protocol import Job
-from peers.workload import WORD_DIM
+from peers.workload import RANK, WORD_DIM
 
 
 class Peer(NamedTuple):
@@ -31,19 +31,29 @@ class Model(NamedTuple):
     copy_of: str | None = None  # compared with that model of ours, in place of peers
 
 
+_PYTORCH = ("pytorch",)
 _RNTN = Model("RNTN", 32, lambda d: 2 * d * d + d * d * (2 * d + 1))
 MODELS = {
     "rntn": _RNTN,
     "user-rntn": _RNTN._replace(title="RNTN written by a user", peers=(), copy_of="rntn"),
     "treelstm": Model("Tree-LSTM", 150, lambda d: 10 * d * d, lambda d: 3 * d * WORD_DIM, WORD_DIM),
     "treernn": Model("TreeRNN", 32, lambda d: 2 * d * d),
+    "mvrnn": Model("MV-RNN", 32, lambda d: 2 * d * d * (d + 2), lambda d: RANK * d * d, peers=_PYTORCH),
+    "surnn": Model("SU-RNN", 32, lambda d: 2 * d * d, peers=_PYTORCH),
+    "childsum": Model(
+        "Child-Sum on SICK, in pairs", 150, lambda d: 3 * d * d, lambda d: 4 * d * WORD_DIM, WORD_DIM, _PYTORCH
+    ),
+    "autoencoder": Model("Unfolding autoencoder", 100, lambda d: 2 * d * d, peers=_PYTORCH),
 }
 
 FLOPS_FORMULA = (
     "Useful FLOPs are 2 per multiply-add of the matrix products, and 3 times that in training. "
-    "An inner node has 2d² (TreeRNN), 2d² + d²(2d + 1) (RNTN: the symmetric half of V) or 10d² (Tree-LSTM). "
-    f"A Tree-LSTM leaf has {3 * WORD_DIM}d. The softmax has 5d, at each node in training and each root in prediction. "
-    "Leaves count once per distinct word in a batch. Activations and the optimiser count for nothing."
+    "An inner node has 2d² (TreeRNN, SU-RNN, autoencoder), 2d² + d²(2d + 1) (RNTN: the symmetric half of V), "
+    "10d² (Tree-LSTM), 4d² + 2d³ (MV-RNN), or 3d² and d² for each child (Child-Sum). "
+    f"A word has {3 * WORD_DIM}d (Tree-LSTM), {4 * WORD_DIM}d (Child-Sum) or {RANK}d² (MV-RNN), "
+    "and counts once in a batch. The softmax on SST has 5d, at each node in training and each root in prediction. "
+    "The autoencoder trains with 2d² more for each inner node of each phrase, and predicts the roots' vectors. "
+    "The layers over a pair, activations and the optimiser count for nothing."
 )
 
 WORKS = (("train", 25), ("train", 256), ("predict", 1), ("predict", 256))
@@ -60,7 +70,14 @@ def _rows(
 
 _USER = _rows("user-rntn", [0.9] * 4)
 TARGETS = {
-    "cpu": _rows("rntn", [10, 4, 3, 3]) | _USER | _rows("treelstm", [3, 2, 2, 2]) | _rows("treernn", [2] * 4),
+    "cpu": _rows("rntn", [10, 4, 3, 3])
+    | _USER
+    | _rows("treelstm", [3, 2, 2, 2])
+    | _rows("treernn", [2] * 4)
+    | _rows("mvrnn", [2] * 4)
+    | _rows("surnn", [2] * 4)
+    | _rows("childsum", [2] * 4)
+    | _rows("autoencoder", [2] * 4),
     "cuda": _rows("rntn", [10, 5, 2, 2, 2, 2], WORKS + _LARGE)
     | _USER
     | _rows("rntn", [2] * 4, dim=128)

@@ -8,7 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from . import torch_autoencoder, torch_childsum, torch_matrices
 from .protocol import Job, Result, serve
+from .torch_levels import Gather, Store
 from .workload import CLASSES, WORD_DIM, by_level, shuffled_batches, time_steps
 
 
@@ -61,43 +63,25 @@ class TreeLSTM(nn.Module):
 
 
 CELLS = {"treernn": TreeRNN, "rntn": RNTN, "treelstm": TreeLSTM}
-
-
-class Gather(torch.autograd.Function):
-    """Read child states; their gradients go straight to `grads`, so a level costs only its own rows."""
-
-    @staticmethod
-    def forward(ctx: Any, after: torch.Tensor, states: torch.Tensor, grads: torch.Tensor, rows: torch.Tensor) -> Any:
-        ctx.grads, ctx.rows = grads, rows
-        return states.index_select(0, rows)
-
-    @staticmethod
-    def backward(ctx: Any, grad: torch.Tensor) -> Any:
-        ctx.grads.index_add_(0, ctx.rows, grad)
-        return grad.new_zeros(()), None, None, None
-
-
-class Store(torch.autograd.Function):
-    """Write a level's states; returns a token that orders the levels for the backward pass."""
-
-    @staticmethod
-    def forward(ctx: Any, level: torch.Tensor, states: torch.Tensor, grads: torch.Tensor, start: int) -> Any:
-        ctx.grad = grads[start : start + len(level)]
-        states[start : start + len(level)] = level
-        return level.new_zeros(())
-
-    @staticmethod
-    def backward(ctx: Any, _: torch.Tensor) -> Any:
-        return ctx.grad, None, None, None
+OTHERS = {
+    "mvrnn": torch_matrices.measure,
+    "surnn": torch_matrices.measure,
+    "childsum": torch_childsum.measure,
+    "autoencoder": torch_autoencoder.measure,
+}
 
 
 def measure(job: Job, options: Namespace) -> Result:
-    batches, words = shuffled_batches(job, options)
     torch.set_num_threads(options.threads)
     torch.set_float32_matmul_precision("highest")
     torch.set_grad_enabled(not job.infer)
     torch.sparse.check_sparse_tensor_invariants.disable()
     torch.manual_seed(0)
+    if job.model in OTHERS:
+        if options.device != "cpu":
+            raise NotImplementedError(f"the {job.model} peer runs on the CPU only")
+        return OTHERS[job.model](job, options)
+    batches, words = shuffled_batches(job, options)
     cell = CELLS[job.model](words, job.dim).to(options.device)
     head = nn.Linear(job.dim, CLASSES).to(options.device)
     optimizer = torch.optim.Adagrad([*cell.parameters(), *head.parameters()], lr=0.02)

@@ -40,6 +40,7 @@ def shared_options() -> argparse.ArgumentParser:
     """The options that compare.py takes and hands on to every contender."""
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--sst", type=Path, required=True, metavar="FOLDER", help="holds train.txt")
+    parser.add_argument("--sick", type=Path, metavar="FOLDER", help="holds train/a.toks; the childsum rows need it")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=2, help="cores and threads for everyone (default 2)")
     parser.add_argument("--epochs", type=int, default=3, help="in each of our timed fits (default 3)")
@@ -58,7 +59,7 @@ def best_of(run: Callable[[], Any]) -> tuple[float, list[Any]]:
 
 
 def timed(job: Job, trees: int, run: Callable[[], float]) -> Result:
-    """`run` goes through that many trees, and returns the loss per tree or the mean predicted label."""
+    """`run` goes through that many trees, and returns the loss per tree or the mean prediction."""
     seconds, values = best_of(run)
     check = "mean_label" if job.infer else "loss_per_tree"
     return {"trees_per_s": trees / seconds, "trees": trees, check: [round(value, 3) for value in values]}

@@ -1,4 +1,4 @@
-"""The workload that every peer runs: SST trees, all-node five-class loss, AdaGrad, float32."""
+"""The workload that peers share: SST trees in levels, a fixed order of examples, AdaGrad, float32."""
 
 import re
 from argparse import Namespace
@@ -13,6 +13,9 @@ from .protocol import Job, Result, timed
 
 CLASSES = 5
 WORD_DIM = 300  # Tree-LSTM input size; the other models use their own width for words too
+RATE = 0.02
+RANK = 3  # of a word's matrix in the MV-RNN
+PAIR_HIDDEN = 50  # the width of the layer over a pair of sentences
 
 
 class Tree(NamedTuple):
@@ -69,19 +72,41 @@ def by_level(trees: Sequence[Tree]) -> Levels:
     return Levels(word[order[: bounds[1]]], children, bounds, label[order], position[np.cumsum(sizes) - 1])
 
 
+def with_shared_leaves(
+    trees: Sequence[Tree], key: Callable[..., np.ndarray] | None = None
+) -> tuple[Levels, np.ndarray]:
+    """Levels with one leaf for each distinct word, and the row of each node that `labels` lists.
+
+    Each level is sorted by `key`, a function of whether the left and the right child are inner nodes.
+    """
+    batch = by_level(trees)
+    leaves, (words, leaf_rows) = len(batch.words), np.unique(batch.words, return_inverse=True)
+    inner, heights = batch.children[leaves:], np.repeat(np.arange(len(batch.bounds) - 2), np.diff(batch.bounds[1:]))
+    order = np.lexsort((key(*(inner >= leaves).T) if key else heights, heights))
+    rows = np.concatenate([leaf_rows, len(words) + np.argsort(order)])
+    children = np.concatenate([np.full((len(words), 2), -1), rows[inner[order]]])
+    bounds = np.append(0, batch.bounds[1:] - leaves + len(words))
+    return Levels(words, children, bounds, batch.labels, rows[batch.roots]), rows
+
+
 def shuffled(count: int) -> np.ndarray:
     """The order in which everyone sees the trees."""
     return np.random.default_rng(0).permutation(count)
 
 
+def sampled(examples: Sequence[Any], job: Job, options: Namespace) -> list[list[Any]]:
+    """A sample of the examples, in batches."""
+    chosen = [examples[i] for i in shuffled(len(examples))[: max(options.sample, 8 * job.batch)]]
+    return [chosen[i : i + job.batch] for i in range(0, len(chosen), job.batch)]
+
+
 def shuffled_batches(job: Job, options: Namespace) -> tuple[list[list[Tree]], int]:
     """A sample of the trees in batches, and the size of the whole file's vocabulary."""
     trees, words = read_trees(options.sst / "train.txt")
-    trees = [trees[i] for i in shuffled(len(trees))[: max(options.sample, 8 * job.batch)]]
-    return [trees[i : i + job.batch] for i in range(0, len(trees), job.batch)], words
+    return sampled(trees, job, options), words
 
 
-def time_steps(job: Job, step: Callable[[Any], float], batches: list[list[Tree]], prepared: Sequence[Any]) -> Result:
+def time_steps(job: Job, step: Callable[[Any], float], batches: list[list[Any]], prepared: Sequence[Any]) -> Result:
     """Reading and scheduling are left out, in the peer's favour. A step returns a host number, so a GPU is awaited."""
     trees = sum(map(len, batches))
     return timed(job, trees, lambda: sum(map(step, prepared)) / trees)
