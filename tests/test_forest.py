@@ -78,6 +78,14 @@ def test_selection_follows_numpy(key):
     assert forest.node_indices(key).tolist() == [node for t in chosen for node in range(*forest.offsets[t : t + 2])]
 
 
+@repeatable
+@given(st.lists(st.lists(trees, max_size=2), max_size=3))
+def test_concatenate(groups):
+    joined = Forest.concatenate(map(Forest, groups))
+    assert list(joined) == [tree for group in groups for tree in group]
+    assert len(joined.origins) == len(joined)
+
+
 def test_bad_selections():
     forest = parse_trees(TEXT)
     for key in (3, -4, [0, 3], np.array([2**64 - 1], np.uint64)):

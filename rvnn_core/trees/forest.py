@@ -84,6 +84,13 @@ class Forest:
             offsets, arity, tokens, lexicon, labels, names, categories, kinds, np.fromiter(places, object, n_trees)
         )
 
+    @staticmethod
+    def concatenate(forests: Iterable["Forest"]) -> "Forest":
+        """The trees of these forests, in order. It is fastest if they share a lexicon."""
+        parts = [as_forest(forest) for forest in forests]
+        sizes = [np.diff(part.offsets) for part in parts]
+        return _join(parts, np.concatenate(sizes) if parts else [])
+
     @property
     def n_nodes(self) -> int:
         return len(self.arity)
@@ -262,14 +269,14 @@ def as_forest(trees: Forest | Tree | Iterable[Tree]) -> Forest:
         if not isinstance(tree, Tree):
             raise InputError(f"item {len(parts)} is {describe(tree)}, not a Tree; {_HOW_TO_GET_TREES}")
         parts.append(as_forest(tree))
-    return parts[0] if len(parts) == 1 else _join(parts)
+    return parts[0] if len(parts) == 1 else _join(parts, [len(part.arity) for part in parts])
 
 
-def _join(parts: list[Forest]) -> Forest:
-    """One forest from forests of one tree each."""
+def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
+    """`sizes` has the number of nodes of each tree."""
     if not parts:
         return Forest.from_arrays([0], [], [], ())
-    offsets = shape.offsets_of(np.array([len(part.arity) for part in parts]))
+    offsets = shape.offsets_of(np.asarray(sizes))
     shape.check_size(offsets[-1])
     tokens, words = merge([part.tokens for part in parts], [part.lexicon.words for part in parts])
     labels, names = merge([part.labels for part in parts], [part.label_names for part in parts])
