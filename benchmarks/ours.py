@@ -12,7 +12,7 @@ from rows import MODELS
 import rvnn_core as rv
 from rvnn_core import datasets
 
-read_trees, read_sick = cache(rv.read_trees), cache(datasets.read_sick)
+read_trees = cache(rv.read_trees)
 
 
 class UserRNTN(rv.Cell):
@@ -66,7 +66,7 @@ def estimator(job: Job, device: str, epochs: int) -> Any:
 def useful_flops(job: Job, batch: Any) -> int:
     """The count that rows.FLOPS_FORMULA states."""
     model, d = MODELS[job.model], job.dim
-    forest = rv.Forest([*batch.first, *batch.second]) if job.model == "childsum" else batch
+    forest = rv.Forest.concatenate([batch.first, batch.second]) if job.model == "childsum" else batch
     inner, words = np.flatnonzero(forest.arity), len(np.unique(forest.tokens[forest.tokens >= 0]))
     if job.model == "childsum":
         others = int(forest.arity.sum()) * d * d
@@ -79,13 +79,14 @@ def useful_flops(job: Job, batch: Any) -> int:
 
 def measure(job: Job, options: Namespace) -> Result:
     rv.set_threads(options.threads)
-    train = read_sick(options.sick / "train") if job.model == "childsum" else read_trees(options.sst / "train.txt")
+    has_pairs = job.model == "childsum"
+    train = datasets.read_sick(options.sick / "train") if has_pairs else read_trees(options.sst / "train.txt")
     mixed = train[shuffled(len(train))]
     batches = [mixed[i : i + job.batch] for i in range(0, len(train), job.batch)]
     if job.infer:
         model = estimator(job, options.device, 1).fit(train)
         predict = model.transform if job.model == "autoencoder" else model.predict
-        calls = [batch[0] for batch in batches] if job.batch == 1 and job.model != "childsum" else batches
+        calls = [batch[0] for batch in batches] if job.batch == 1 and not has_pairs else batches
         predict(calls[0])
         result = timed(job, len(train), lambda: float(np.concatenate([predict(c) for c in calls]).mean()))
     else:
