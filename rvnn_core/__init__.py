@@ -37,6 +37,7 @@ from .models import (
     Neighbour,
     NodePredictions,
     PhraseIndex,
+    RelationClassifier,
     TreeAutoencoder,
     TreeClassifier,
     Vocabulary,
@@ -54,8 +55,19 @@ from .structure import (
     sum_children,
     unfold,
 )
-from .training import SGD, AdaGrad, Adam, cross_entropy
-from .trees import Forest, Tree, Vectors, chains, from_dependencies, parse_trees, read_trees, read_vectors, subtrees
+from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
+from .trees import (
+    EntityPair,
+    Forest,
+    Tree,
+    Vectors,
+    chains,
+    from_dependencies,
+    parse_trees,
+    read_trees,
+    read_vectors,
+    subtrees,
+)
 from .viz import draw
 
 __version__ = "0.1.0"
@@ -76,6 +88,7 @@ __all__ = [
     "ChildSumTreeLSTM",
     "DeviceError",
     "DivergenceError",
+    "EntityPair",
     "Forest",
     "InputError",
     "ListOpsClassifier",
@@ -86,6 +99,7 @@ __all__ = [
     "Parameter",
     "PhraseIndex",
     "RecordingError",
+    "RelationClassifier",
     "RowGradient",
     "SlowCellWarning",
     "Tape",
@@ -123,6 +137,7 @@ __all__ = [
     "quadratic",
     "read_trees",
     "read_vectors",
+    "relation_scores",
     "relu",
     "set_threads",
     "sigmoid",

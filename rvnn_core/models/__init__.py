@@ -5,6 +5,7 @@ from .classifier import NodePredictions, TreeClassifier
 from .estimator import load
 from .listops import ListOpsClassifier
 from .phrases import Neighbour, PhraseIndex
+from .relations import RelationClassifier
 from .vocabulary import Vocabulary
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Neighbour",
     "NodePredictions",
     "PhraseIndex",
+    "RelationClassifier",
     "TreeAutoencoder",
     "TreeClassifier",
     "Vocabulary",

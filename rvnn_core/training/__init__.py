@@ -2,5 +2,6 @@
 
 from .losses import cross_entropy
 from .optimizers import OPTIMIZERS, SGD, AdaGrad, Adam, Optimizer
+from .relation_scores import relation_scores
 
-__all__ = ["OPTIMIZERS", "SGD", "AdaGrad", "Adam", "Optimizer", "cross_entropy"]
+__all__ = ["OPTIMIZERS", "SGD", "AdaGrad", "Adam", "Optimizer", "cross_entropy", "relation_scores"]

@@ -2,6 +2,7 @@
 
 from rvnn_core.trees.brackets import parse_trees, read_trees
 from rvnn_core.trees.dependencies import from_dependencies
+from rvnn_core.trees.entities import EntityPair
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
 from rvnn_core.trees.reshape import chains, subtrees
@@ -10,6 +11,7 @@ from rvnn_core.trees.tree import Tree
 from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
 
 __all__ = [
+    "EntityPair",
     "Forest",
     "Label",
     "Lexicon",
