@@ -115,6 +115,13 @@ def test_a_feature_decides_where_the_words_cannot_and_survives_saving(tmp_path):
     assert loaded.predict([]).shape == (0,)
 
 
+def test_the_gpu_trains_the_same_model(gpu):
+    pairs = [LAMPS, SMOKE] * 2
+    on_cpu, on_gpu = (rv.RelationClassifier(**SMALL, features="size", device=d).fit(pairs) for d in ("cpu", "cuda"))
+    assert on_gpu.network_.head.marks.device == "cuda"
+    np.testing.assert_allclose(on_gpu.predict_proba(pairs), on_cpu.predict_proba(pairs), atol=1e-4)
+
+
 @pytest.fixture(scope="module")
 def model():
     return rv.RelationClassifier(scope="path", features="size", **SMALL).fit([LAMPS, SMOKE])

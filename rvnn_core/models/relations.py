@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..autodiff import Module, Parameter, Tensor, concat, softmax
+from ..autodiff import Module, Parameter, Tensor, concat, linear, softmax
 from ..cells import ChildSumTreeLSTM, TreeLSTM
 from ..errors import InputError
 from ..structure import Cell
@@ -76,7 +76,7 @@ def _summed_rows(table: Tensor, rows: np.ndarray) -> Tensor:
     used, columns = np.unique(rows[rows >= 0], return_inverse=True)
     chosen = np.zeros((len(rows), len(used)), table.dtype)
     chosen[owners, columns] = 1
-    return chosen @ table[used]
+    return linear(table[used].T, chosen)
 
 
 def _region_means(words: Words) -> np.ndarray:
@@ -167,7 +167,7 @@ class RelationClassifier(TreeModel):
     def _probabilities(self, inputs: Inputs) -> np.ndarray:
         count = len(inputs.trees.forest)
         groups = np.split(np.arange(count), range(_PAIRS_AT_ONCE, count, _PAIRS_AT_ONCE))
-        return np.concatenate([softmax(logits(self.network_, inputs.take(group))).data for group in groups])
+        return np.concatenate([softmax(logits(self.network_, inputs.take(group))).numpy() for group in groups])
 
     def _scores(self, inputs: Inputs, gold: list[Label]) -> dict[str, float]:
         predicted = self.classes_.take(self._probabilities(inputs).argmax(1))

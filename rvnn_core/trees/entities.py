@@ -160,7 +160,7 @@ def path_trees(pairs: Sequence[EntityPair]) -> tuple[Forest, np.ndarray]:
         if pair.heads is None:
             raise InputError(f'{pair.origin} has no dependency heads, so it has no path; use scope="constituent"')
         left, top, right = dependency_path(pair)
-        governors = {}
+        governors: dict[int, int] = {}
         for span, line in ((pair.first, [*left, top]), (pair.second, [*right, top])):
             governors |= dict.fromkeys(range(*span), line[0])
         governors |= {word: pair.heads[word] - 1 for word in left + right} | {top: -1}
