@@ -1,8 +1,9 @@
-"""The Stanford Sentiment Treebank: each cell with its default settings, and two longer recipes, scored on the test split."""
+"""The Stanford Sentiment Treebank: each cell with its default settings, and RNTN with a longer recipe."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from report import Scores, options, report
 
 import rvnn_core as rv
@@ -22,9 +23,20 @@ ROWS: dict[str, dict[str, Any]] = {name: {"cell": name} for name in rv.CELLS} | 
 }
 
 
+ROWS["rntn-binary"] = ROWS["rntn-long"] | {"epochs": 16}
+
+
+def polarities(forest: rv.Forest) -> rv.Forest:
+    """Two classes, with no label on neutral nodes."""
+    labels = np.array([0, 0, -1, 1, 1])[np.array(forest.label_names)[forest.labels]]
+    return rv.Forest.from_arrays(forest.offsets, forest.arity, forest.tokens, forest.lexicon, labels, [0, 1])
+
+
 def main() -> None:
     arguments = options(__doc__, ROWS).parse_args()
     train, dev, test = (rv.read_trees(arguments.data / f"{split}.txt") for split in ("train", "dev", "test"))
+    if arguments.row.endswith("-binary"):
+        train, dev, test = map(polarities, (train, dev, test))
     vectors = arguments.vectors and rv.read_vectors(arguments.vectors)
 
     def run(seed: int) -> Callable[[], Scores]:
