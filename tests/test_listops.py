@@ -131,7 +131,7 @@ def test_a_file_with_no_expressions_is_refused(tmp_path):
 def test_a_tree_cell_learns_the_operators():
     expressions = generate_listops(2500, max_depth=2)
     train, test = parse_listops(expressions[300:], inner_labels=True), parse_listops(expressions[:300])
-    assert rv.ListOpsClassifier("treelstm", dim=24, epochs=4, verbose=False).fit(train).score(test) > 0.6
+    assert rv.ListOpsClassifier("treelstm", dim=24, epochs=5, decay=0.8, verbose=False).fit(train).score(test) > 0.6
 
 
 @pytest.mark.parametrize("cell", ["treelstm", "lstm"])

@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import InputError
 from ..trees import Forest, Lexicon, Tree
 from ..trees.names import as_list, describe
-from ..trees.textfile import FilePath, read_blocks
+from ..trees.textfile import FilePath, read_lines
 
 Words = tuple[str, ...]
 
@@ -47,14 +47,13 @@ def read_listops(path: FilePath, encoding: str = "utf-8-sig", *, inner_labels: b
     `inner_labels` is as in `parse_listops`.
     """
     trees = _Trees(inner_labels)
-    for first, block in read_blocks(path, encoding, None):
-        for number, line in enumerate(block.split("\n"), first):
-            symbols, label = _symbols(line), None
-            if not symbols or (not trees.places and _HEADER.fullmatch(line)):
-                continue
-            if len(symbols) > 1 and (symbols[0] in _DIGITS or symbols[-1] in _DIGITS):
-                label = int(symbols.pop(0 if symbols[0] in _DIGITS else -1))
-            trees.add(symbols, f"{path}, line {number}", label)
+    for number, line in read_lines(path, encoding):
+        symbols, label = _symbols(line), None
+        if not symbols or (not trees.places and _HEADER.fullmatch(line)):
+            continue
+        if len(symbols) > 1 and (symbols[0] in _DIGITS or symbols[-1] in _DIGITS):
+            label = int(symbols.pop(0 if symbols[0] in _DIGITS else -1))
+        trees.add(symbols, f"{path}, line {number}", label)
     if not trees.places:
         raise InputError(f"{path} has no expressions; expected lines such as: 9<tab>( ( ( [MAX 2 ) 9 ) ] )")
     return trees.forest()
