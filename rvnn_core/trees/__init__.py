@@ -5,6 +5,8 @@ from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.entities import EntityPair
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
+from rvnn_core.trees.pairs import TreePairs
+from rvnn_core.trees.parents import read_parent_trees
 from rvnn_core.trees.reshape import chains, subtrees
 from rvnn_core.trees.spacy_parser import ParsedSentence, SpacyParser
 from rvnn_core.trees.tree import Tree
@@ -18,11 +20,13 @@ __all__ = [
     "ParsedSentence",
     "SpacyParser",
     "Tree",
+    "TreePairs",
     "Vectors",
     "as_forest",
     "chains",
     "from_dependencies",
     "parse_trees",
+    "read_parent_trees",
     "read_trees",
     "read_vectors",
     "spellings",
