@@ -13,6 +13,8 @@ import rvnn_core as rv
 
 from .console import INTERRUPTED, note, printable
 
+_DATA_SUFFIXES = (".txt", ".gz", ".zip", ".toks", ".parents", ".cparents")  # of what is read from an input folder
+
 
 class Destination:
     def __init__(self, path: str, force: bool, inputs: Iterable[str | None]) -> None:
@@ -22,7 +24,7 @@ class Destination:
         if self.path.exists():
             if not self.path.is_file():
                 raise rv.InputError(f"--out {path} is not a regular file")
-            if any(source and os.path.exists(source) and self.path.samefile(source) for source in inputs):
+            if any(source and self._is_read_from(source) for source in inputs):
                 raise rv.InputError(f"--out {path} is one of the input files; choose another name")
             if not force:
                 raise rv.InputError(f"--out {path} exists; choose another name, or pass --force to replace it")
@@ -30,6 +32,11 @@ class Destination:
             tempfile.TemporaryFile(dir=self.path.parent).close()
         except OSError as error:
             raise rv.InputError(f"--out {path}: cannot write in {self.path.parent}: {error.strerror}") from error
+
+    def _is_read_from(self, source: str) -> bool:
+        if not os.path.isdir(source):
+            return os.path.exists(source) and self.path.samefile(source)
+        return self.path.suffix in _DATA_SUFFIXES and self.path.is_relative_to(os.path.realpath(source))
 
     def train(self, model: Any, fit: Callable[[], object]) -> None:
         """Call `fit`, and save whatever it has learnt, also after Ctrl-C or divergence."""

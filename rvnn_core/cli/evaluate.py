@@ -7,7 +7,7 @@ import click
 
 import rvnn_core as rv
 
-from . import options
+from . import options, sources
 from .console import print_scores
 from .tasks import READ_OPTIONS, task_of
 
@@ -15,17 +15,36 @@ from .tasks import READ_OPTIONS, task_of
 @options.added(READ_OPTIONS)
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.argument("file")
+@click.argument("file", required=False)
+@sources.dataset
+@sources.data_folder
+@click.option("--split", type=click.Choice(rv.datasets.SPLITS), help="Of --dataset.  [default: test]")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @options.encoding
 @options.device
 @options.threads
-def evaluate(model_path: str, file: str, as_json: bool, encoding: str, device: str, **others: Any) -> None:
-    """Score MODEL on the labelled examples in FILE."""
+def evaluate(
+    model_path: str,
+    file: str | None,
+    dataset: str | None,
+    data_folder: str | None,
+    split: str | None,
+    as_json: bool,
+    encoding: str,
+    device: str,
+    **others: Any,
+) -> None:
+    """Score MODEL on the labelled examples in FILE, or on a split of --dataset."""
+    if (dataset is None) == (file is None) or (split and file):
+        raise click.UsageError("give either FILE, or --dataset NAME, perhaps with --split")
     model = rv.load(model_path, device=device)
     task = task_of(model)
-    given = options.given(others, task, options.names(task.read_options))
-    scores = task.evaluate(model, task.read(file, encoding, **task.implied_options(model) | given))
+    sources.check_dataset(task, dataset, data_folder)
+    reading = task.implied_options(model) | options.given(others, task, options.names(task.read_options))
+    examples = (
+        task.load(split or "test", data_folder, **reading) if file is None else task.read(file, encoding, **reading)
+    )
+    scores = task.evaluate(model, examples)
     if as_json:
         print(json.dumps(scores))
     else:

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import click
 
+import rvnn_core as rv
+
 
 class Request(NamedTuple):
     """What `rvnn predict` was given: either `typed` arguments or a `path`."""
@@ -20,6 +22,7 @@ class Task:
 
     name: ClassVar[str]
     estimator: ClassVar[type]
+    dataset: ClassVar[str | None] = None  # the --dataset that `load` gives
     # Each one that is given reaches `read` and `predict` as a keyword. Tasks may share one, as the same object.
     read_options: ClassVar[Sequence[click.Option]] = ()
     # These reach `predict` alone.
@@ -28,6 +31,14 @@ class Task:
     def read(self, path: str, encoding: str, **options: Any) -> Any:
         """The labelled examples of --train, --dev or `rvnn evaluate`."""
         raise NotImplementedError
+
+    def load(self, split: str, folder: str | None, **options: Any) -> Any:
+        """The same from a split of `dataset`."""
+        raise NotImplementedError
+
+    def options_for_cell(self, cell: type[rv.Cell]) -> dict[str, Any]:
+        """The read options that training this cell calls for."""
+        return {}
 
     def implied_options(self, model: Any) -> dict[str, Any]:
         """The read options that a trained model calls for."""

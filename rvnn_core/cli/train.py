@@ -7,7 +7,7 @@ import click
 
 import rvnn_core as rv
 
-from . import options
+from . import options, sources
 from .destination import Destination
 from .tasks import READ_OPTIONS, TASKS
 
@@ -16,12 +16,14 @@ from .tasks import READ_OPTIONS, TASKS
 @options.added(READ_OPTIONS)
 @click.command()
 @click.argument("cell", type=click.Choice(list(rv.CELLS), case_sensitive=False))
-@click.option("--task", "task_name", type=click.Choice(list(TASKS)), default="trees", show_default=True)
-@click.option("--train", "train_path", required=True, metavar="FILE", help="Labelled examples, in the task's format.")
+@click.option("--task", "task_name", type=click.Choice(list(TASKS)), help="[default: trees, or that of --dataset]")
+@click.option("--train", "train_path", metavar="FILE", help="Labelled examples, in the task's format.")
 @click.option("--dev", "dev_path", metavar="FILE", help="Examples that pick the best epoch and stop training.")
+@sources.dataset
+@sources.data_folder
 @click.option("--out", required=True, metavar="FILE", help="The model file to write.")
 @click.option("--force", is_flag=True, help="Replace --out if it exists.")
-@click.option("--vectors", metavar="FILE", help="Pretrained word vectors: GloVe, word2vec or fastText text.")
+@click.option("--vectors", metavar="FILE", help="Word vectors as text (GloVe, word2vec, fastText); glove downloads it.")
 @click.option("--vectors-member", metavar="NAME", help="Which file to read, if --vectors is a zip of several.")
 @click.option("--vectors-encoding", metavar="NAME", help="If it differs from --encoding.")
 @options.encoding
@@ -47,9 +49,11 @@ from .tasks import READ_OPTIONS, TASKS
     help="An argument of the cell, such as rank 2. May be repeated.",
 )
 def train(
-    task_name: str,
-    train_path: str,
+    task_name: str | None,
+    train_path: str | None,
     dev_path: str | None,
+    dataset: str | None,
+    data_folder: str | None,
     out: str,
     force: bool,
     vectors: str | None,
@@ -63,14 +67,21 @@ def train(
 
     A setting that is left out takes the cell's default. Ctrl-C stops training and saves the best weights so far.
     """
-    task = TASKS[task_name]
+    if (dataset is None) == (train_path is None) or (dataset and dev_path):
+        raise click.UsageError("give either --train FILE, perhaps with --dev FILE, or --dataset NAME")
+    task = TASKS[task_name or sources.USUAL_TASKS.get(dataset or "", "trees")]
+    sources.check_dataset(task, dataset, data_folder)
     of_reader = options.names(task.read_options)
     settings = options.given(others, task, {*of_reader, *inspect.signature(task.estimator).parameters})
-    reading = {name: settings.pop(name) for name in of_reader & settings.keys()}
-    destination = Destination(out, force, [train_path, dev_path, vectors])
-    examples = task.read(train_path, encoding, **reading)
-    dev = None if dev_path is None else task.read(dev_path, encoding, **reading)
+    reading = task.options_for_cell(rv.CELLS[settings["cell"]])
+    reading |= {name: settings.pop(name) for name in of_reader & settings.keys()}
+    destination = Destination(out, force, [train_path, dev_path, vectors, data_folder, reading.get("parses")])
+    if train_path is None:
+        examples, dev = (task.load(split, data_folder, **reading) for split in ("train", "dev"))
+    else:
+        examples = task.read(train_path, encoding, **reading)
+        dev = None if dev_path is None else task.read(dev_path, encoding, **reading)
     if vectors is not None:
-        settings["vectors"] = rv.read_vectors(vectors, vectors_encoding or encoding, member=vectors_member)
+        settings["vectors"] = sources.read_vectors(vectors, vectors_encoding or encoding, vectors_member)
     model = task.estimator(**settings, verbose=not quiet)
     destination.train(model, lambda: task.fit(model, examples, dev))

@@ -1,15 +1,27 @@
 """Readers of public data sets."""
 
+from ..trees.parents import TREE_KINDS
+from .download import cache_folder
 from .listops import generate_listops, parse_listops, read_listops
+from .public import SPLITS, load_glove, load_sick, load_sst
 from .semeval import parse_relations, read_relations, write_relations
+from .sick import parse_pairs, read_sick
 from .wordnet import WordNet
 
 __all__ = [
+    "SPLITS",
+    "TREE_KINDS",
     "WordNet",
+    "cache_folder",
     "generate_listops",
+    "load_glove",
+    "load_sick",
+    "load_sst",
     "parse_listops",
+    "parse_pairs",
     "parse_relations",
     "read_listops",
     "read_relations",
+    "read_sick",
     "write_relations",
 ]

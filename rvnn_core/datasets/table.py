@@ -9,12 +9,12 @@ from ..trees.textfile import FilePath, read_lines
 _SEPARATORS = "\t,;"
 
 
-def read_table(path: FilePath, encoding: str, required: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
+def read_table(
+    path: FilePath, encoding: str, member: str | None, required: Sequence[str]
+) -> tuple[dict[str, list[str]], list[str]]:
     """The columns by their names in lower case, and where each row is. Lines above the header are skipped."""
-    lines, wanted = iter(read_lines(path, encoding)), {_name(name) for name in required}
-    headers = (
-        (mark, [_name(field) for field in _fields(line, mark)]) for _, line in lines for mark in _SEPARATORS
-    )
+    lines, wanted = iter(read_lines(path, encoding, member)), {_name(name) for name in required}
+    headers = ((mark, [_name(field) for field in _fields(line, mark)]) for _, line in lines for mark in _SEPARATORS)
     separator, header = next(((mark, names) for mark, names in headers if wanted <= set(names)), ("", []))
     if not header:
         raise InputError(f"{path} has no header with the columns {' and '.join(required)}, separated by tabs")

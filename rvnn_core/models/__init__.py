@@ -4,6 +4,7 @@ from .autoencoder import TreeAutoencoder
 from .classifier import NodePredictions, TreeClassifier
 from .estimator import load
 from .listops import ListOpsClassifier
+from .pairs import PairClassifier, PairRegressor
 from .phrases import Neighbour, PhraseIndex
 from .relations import RelationClassifier
 from .vocabulary import Vocabulary
@@ -12,6 +13,8 @@ __all__ = [
     "ListOpsClassifier",
     "Neighbour",
     "NodePredictions",
+    "PairClassifier",
+    "PairRegressor",
     "PhraseIndex",
     "RelationClassifier",
     "TreeAutoencoder",

@@ -45,10 +45,13 @@ class Labelled(NamedTuple):
 
 
 def classes_of(forest: Forest) -> list[Label]:
-    """The labels in use, sorted. Labels that print alike, such as 3 and "3", are one class."""
-    used = np.flatnonzero(np.bincount(forest.labels + 1)[1:])
-    labels = {str(forest.label_names[k]): forest.label_names[k] for k in used}.values()
-    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    """The labels in use."""
+    return in_order(forest.label_names[k] for k in np.flatnonzero(np.bincount(forest.labels + 1)[1:]))
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Each class once, sorted. Labels that print alike, such as 3 and "3", are one class."""
+    return sorted({str(label): label for label in labels}.values(), key=lambda label: (isinstance(label, str), label))
 
 
 def as_array(classes: Sequence[Label]) -> np.ndarray:

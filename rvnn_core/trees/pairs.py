@@ -16,7 +16,7 @@ from rvnn_core.trees.tree import Tree
 class TreePairs:
     """A sequence of (tree, tree). `scores` and `labels` are targets, and `origins` name the pairs in messages.
 
-    `parse` says which kind of tree a reader made, so that a model can ask for the same kind again.
+    `tree_kind` says which kind of tree a reader made, so that a model can ask for the same kind again.
 
     >>> pairs = TreePairs([Tree(word="dog"), Tree(word="cat")], [Tree(word="hound"), Tree(word="car")], scores=[5, 1])
     >>> len(pairs), pairs[1][1].words, pairs[1:].scores
@@ -29,7 +29,7 @@ class TreePairs:
     scores: list[Any] | None = None
     labels: list[Any] | None = None
     origins: list[str] | None = None
-    parse: str | None = None
+    tree_kind: str | None = None
 
     def __post_init__(self) -> None:
         self.first, self.second = as_forest(self.first), as_forest(self.second)

@@ -9,7 +9,7 @@ from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.textfile import FilePath, read_lines
 
-PARSES = ("dependency", "binarised", "constituency")
+TREE_KINDS = ("dependency", "binarised", "constituency")
 _FIELD = re.compile(r"[^ \t]+")  # a no-break space is part of its word
 
 
@@ -22,13 +22,13 @@ class Pointers(NamedTuple):
 
 
 def read_parent_trees(
-    words: FilePath, parents: FilePath, encoding: str = "utf-8-sig", *, parse: str = "dependency"
+    words: FilePath, parents: FilePath, encoding: str = "utf-8-sig", *, tree_kind: str = "dependency"
 ) -> Forest:
     """Reads the layout of Tai, Socher and Manning's treelstm, such as a.toks with a.parents or a.cparents.
 
-    `parse` is "dependency" or "binarised" for a head of each word, and "constituency" for a parent of each node.
+    `tree_kind` is "dependency" or "binarised" for a head of each word, and "constituency" for a parent of each node.
     """
-    return from_pointers(read_pointers(words, parents, encoding), parse)
+    return from_pointers(read_pointers(words, parents, encoding), tree_kind)
 
 
 def read_pointers(words: FilePath, parents: FilePath, encoding: str) -> list[Pointers]:
@@ -47,16 +47,16 @@ def read_pointers(words: FilePath, parents: FilePath, encoding: str) -> list[Poi
     return found
 
 
-def check_parse(parse: str) -> None:
-    if parse not in PARSES:
-        raise InputError(f"parse must be one of {', '.join(PARSES)}, not {parse!r}")
+def check_tree_kind(tree_kind: str) -> None:
+    if tree_kind not in TREE_KINDS:
+        raise InputError(f"tree_kind must be one of {', '.join(TREE_KINDS)}, not {tree_kind!r}")
 
 
-def from_pointers(sentences: Sequence[Pointers], parse: str) -> Forest:
-    check_parse(parse)
-    nodes = [_left_to_right(sentence) if parse == "constituency" else sentence[:2] for sentence in sentences]
+def from_pointers(sentences: Sequence[Pointers], tree_kind: str) -> Forest:
+    check_tree_kind(tree_kind)
+    nodes = [_left_to_right(sentence) if tree_kind == "constituency" else sentence[:2] for sentence in sentences]
     words, heads, origins = [n[0] for n in nodes], [n[1] for n in nodes], [sentence.origin for sentence in sentences]
-    return from_dependencies(words, heads, binary=parse == "binarised", origins=origins)[0]
+    return from_dependencies(words, heads, binary=tree_kind == "binarised", origins=origins)[0]
 
 
 def _left_to_right(sentence: Pointers) -> tuple[list[Any], list[int]]:

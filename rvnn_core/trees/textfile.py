@@ -54,9 +54,9 @@ def read_blocks(path: FilePath, encoding: str, member: str | None, advice: str =
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 
 
-def read_lines(path: FilePath, encoding: str) -> list[tuple[int, str]]:
+def read_lines(path: FilePath, encoding: str, member: str | None = None) -> list[tuple[int, str]]:
     """The lines that are not blank, each after its number."""
-    blocks = read_blocks(path, encoding, None)
+    blocks = read_blocks(path, encoding, member)
     return [(n, line) for first, block in blocks for n, line in enumerate(block.split("\n"), first) if line.strip()]
 
 

@@ -15,7 +15,7 @@ from ..task import Request, Task
 
 
 class Trees(Task):
-    name, estimator = "trees", rv.TreeClassifier
+    name, estimator, dataset = "trees", rv.TreeClassifier, "sst"
     read_options = (
         click.Option(
             ["--categories"], is_flag=True, help="Nodes have categories: (NP ...), or with a label (NP::3 ...)."
@@ -25,6 +25,11 @@ class Trees(Task):
 
     def read(self, path: str, encoding: str, categories: bool = False, **options: Any) -> rv.Forest:
         return rv.read_trees(path, encoding, categories=categories)
+
+    def load(self, split: str, folder: str | None, categories: bool = False, **options: Any) -> rv.Forest:
+        if categories:
+            raise rv.InputError("SST's trees have no categories")
+        return rv.datasets.load_sst(split, folder)
 
     def implied_options(self, model: rv.TreeClassifier) -> dict[str, Any]:
         return {"categories": model.needs_categories_}
@@ -39,7 +44,7 @@ class Trees(Task):
 TASK = Trees()
 
 
-def print_classes(model: rv.TreeClassifier, trees: rv.Forest, as_json: bool, nodes: bool) -> None:
+def print_classes(model: Any, trees: Any, as_json: bool, nodes: bool) -> None:
     if as_json:
         for record in _node_records(model, trees) if nodes else _records(model, model.predict_proba(trees)):
             print(json.dumps(record))

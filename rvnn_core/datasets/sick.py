@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..trees import TreePairs
-from ..trees.parents import Pointers, check_parse, from_pointers, read_pointers
+from ..trees.parents import Pointers, check_tree_kind, from_pointers, read_pointers
 from ..trees.spacy_parser import DEFAULT_PIPELINE, SpacyParser
 from ..trees.textfile import FilePath, read_lines
 from ..trees.vectors import unescaped
@@ -19,22 +19,26 @@ def read_sick(
     path: FilePath,
     encoding: str = "utf-8-sig",
     *,
+    member: str | None = None,
     parses: FilePath | None = None,
-    parse: str = "dependency",
+    tree_kind: str = "dependency",
     pipeline: str = DEFAULT_PIPELINE,
 ) -> TreePairs:
     """Reads a table with the columns sentence_A and sentence_B, or a folder in the treelstm layout.
 
     A table's sentences get their trees as `parse_pairs` describes.
     """
-    check_parse(parse)
+    check_tree_kind(tree_kind)
     if isinstance(path, str | os.PathLike) and os.path.isdir(path):
-        return _read_layout(Path(path), encoding, parse)
-    columns, origins = read_table(path, encoding, ("sentence_A", "sentence_B"))
-    scores, labels = columns.get("relatedness_score"), columns.get("entailment_judgment", columns.get("entailment_label"))
+        return _read_layout(Path(path), encoding, tree_kind)
+    columns, origins = read_table(path, encoding, member, ("sentence_A", "sentence_B"))
+    scores, labels = (
+        columns.get("relatedness_score"),
+        columns.get("entailment_judgment", columns.get("entailment_label")),
+    )
     numbers = None if scores is None else list(map(_score, scores, origins))
     texts = list(zip(columns["sentence_a"], columns["sentence_b"], strict=True))
-    pairs = parse_pairs(texts, encoding, parses=parses, parse=parse, pipeline=pipeline, origins=origins)
+    pairs = parse_pairs(texts, encoding, parses=parses, tree_kind=tree_kind, pipeline=pipeline, origins=origins)
     pairs.scores, pairs.labels = numbers, None if labels is None else [label.upper() or None for label in labels]
     return pairs
 
@@ -44,11 +48,11 @@ def parse_pairs(
     encoding: str = "utf-8-sig",
     *,
     parses: FilePath | None = None,
-    parse: str = "dependency",
+    tree_kind: str = "dependency",
     pipeline: str = DEFAULT_PIPELINE,
     origins: list[str] | None = None,
 ) -> TreePairs:
-    """Trees for pairs of raw sentences, of the kind that `parse` names: dependency, binarised or constituency.
+    """Trees for pairs of raw sentences, of the kind that `tree_kind` names: dependency, binarised or constituency.
 
     `parses` is a folder in the treelstm layout, or the folder above several, in which each sentence is found by
     its text. Without it, the spaCy `pipeline` parses them.
@@ -59,10 +63,15 @@ def parse_pairs(
     for place in (place for text, place in zip(sentences, places, strict=True) if not text.strip()):
         raise InputError(f"{place} is empty")
     if parses is None:
-        found = _parsed(sentences, places, parse, pipeline)
+        found = _parsed(sentences, places, tree_kind, pipeline)
     else:
-        found = _looked_up(sentences, places, Path(parses), encoding, parse)
-    return TreePairs(from_pointers(found[::2], parse), from_pointers(found[1::2], parse), origins=origins, parse=parse)
+        found = _looked_up(sentences, places, Path(parses), encoding, tree_kind)
+    return TreePairs(
+        from_pointers(found[::2], tree_kind),
+        from_pointers(found[1::2], tree_kind),
+        origins=origins,
+        tree_kind=tree_kind,
+    )
 
 
 def layouts_in(folder: Path) -> list[Path]:
@@ -70,30 +79,30 @@ def layouts_in(folder: Path) -> list[Path]:
     return [words.parent for pattern in ("a.toks", "*/a.toks") for words in sorted(folder.glob(pattern))]
 
 
-def _read_layout(folder: Path, encoding: str, parse: str) -> TreePairs:
+def _read_layout(folder: Path, encoding: str, tree_kind: str) -> TreePairs:
     if folder not in layouts_in(folder):
         raise InputError(f"{folder} has no a.toks; name a table of pairs, or the folder of one split, such as train")
-    first, second = (from_pointers(_side(folder, side, encoding, parse), parse) for side in _SIDES)
+    first, second = (from_pointers(_side(folder, side, encoding, tree_kind), tree_kind) for side in _SIDES)
     scores = origins = None
     if (path := folder / "sim.txt").exists():
         lines = read_lines(path, encoding)
         origins = [f"{path}, line {number}" for number, _ in lines]
         scores = [_score(text, origin) for (_, text), origin in zip(lines, origins, strict=True)]
     try:
-        return TreePairs(first, second, scores=scores, origins=origins, parse=parse)
+        return TreePairs(first, second, scores=scores, origins=origins, tree_kind=tree_kind)
     except InputError as error:
         raise InputError(f"{folder}: {error}") from None
 
 
-def _side(folder: Path, side: str, encoding: str, parse: str) -> list[Pointers]:
-    suffix = "cparents" if parse == "constituency" else "parents"
+def _side(folder: Path, side: str, encoding: str, tree_kind: str) -> list[Pointers]:
+    suffix = "cparents" if tree_kind == "constituency" else "parents"
     return read_pointers(folder / f"{side}.toks", folder / f"{side}.{suffix}", encoding)
 
 
-def _looked_up(sentences: list[str], places: list[str], folder: Path, encoding: str, parse: str) -> list[Pointers]:
+def _looked_up(sentences: list[str], places: list[str], folder: Path, encoding: str, tree_kind: str) -> list[Pointers]:
     if not (layouts := layouts_in(folder)):
         raise InputError(f"there are no parses in {folder}: neither it nor a folder in it has a.toks")
-    known = [pointers for layout in layouts for side in _SIDES for pointers in _side(layout, side, encoding, parse)]
+    known = [pointers for layout in layouts for side in _SIDES for pointers in _side(layout, side, encoding, tree_kind)]
     by_text = {_unspaced(" ".join(pointers.words)): pointers for pointers in reversed(known)}
     found = []
     for text, place in zip(sentences, places, strict=True):
@@ -108,9 +117,9 @@ def _unspaced(text: str) -> str:
     return unescaped("".join(text.split()))
 
 
-def _parsed(sentences: list[str], places: list[str], parse: str, pipeline: str) -> list[Pointers]:
+def _parsed(sentences: list[str], places: list[str], tree_kind: str, pipeline: str) -> list[Pointers]:
     advice = "name a folder of parses with the parses option"
-    if parse == "constituency":
+    if tree_kind == "constituency":
         raise InputError(f"spaCy gives no constituency trees; {advice}, or use binarised ones")
     try:
         parser = SpacyParser(pipeline)
