@@ -14,7 +14,7 @@ class PairTask(Task):
     dataset = "sick"
     read_options = (
         click.Option(["--parses"], metavar="FOLDER", help="The sentences' trees, in the treelstm layout."),
-        click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline for sentences that have no trees."),
+        click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences."),
         click.Option(
             ["--tree-kind"],
             type=click.Choice(rv.datasets.TREE_KINDS),
