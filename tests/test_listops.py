@@ -112,6 +112,7 @@ def test_a_file_keeps_its_own_label(tmp_path):
         ("1\t[MAX ]", "no items"),
         ("1\t[MAX 1 ] ]", "ends after 3 symbols"),
         ("1\t( )", "no expression"),
+        ("1\t", "no expression"),
         ("1\t( [MAX ( 1 ] ) )", "not the ListOps parse"),
         ("1\t( [MAX 1 ) ] )", "not the ListOps parse"),
         ("1\t( ( [MAX ( 1 ) 1 ) ] )", "not the ListOps parse"),

@@ -51,7 +51,7 @@ def read_listops(path: FilePath, encoding: str = "utf-8-sig", *, inner_labels: b
         symbols, label = _symbols(line), None
         if not symbols or (not trees.places and _HEADER.fullmatch(line)):
             continue
-        if len(symbols) > 1 and (symbols[0] in _DIGITS or symbols[-1] in _DIGITS):
+        if (len(symbols) > 1 or "\t" in line) and (symbols[0] in _DIGITS or symbols[-1] in _DIGITS):
             label = int(symbols.pop(0 if symbols[0] in _DIGITS else -1))
         trees.add(symbols, f"{path}, line {number}", label)
     if not trees.places:

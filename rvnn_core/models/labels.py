@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
         if y is None:
             return cls(forest)
         rows = as_list(np.asarray(y) if getattr(y, "ndim", 1) > 1 else y, name)  # a data frame would list its columns
-        if rows and (isinstance(rows[0], list | tuple) or getattr(rows[0], "ndim", 0)):
+        if rows and (isinstance(rows[0], list | tuple) or getattr(rows[0], "ndim", 0) > 0):
             return cls(forest, _distributions(rows, forest, name))
         return cls(forest.with_root_labels(rows))
 
