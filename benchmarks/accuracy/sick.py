@@ -17,10 +17,8 @@ TAI = {
 }
 ROWS = {
     "relatedness": rv.PairRegressor,
-    "relatedness-joint": partial(rv.PairRegressor, joint_weight=1, symmetric=False),
     "relatedness-tai": partial(rv.PairRegressor, **TAI),
     "entailment": rv.PairClassifier,
-    "entailment-joint": partial(rv.PairClassifier, joint_weight=1),
 }
 
 

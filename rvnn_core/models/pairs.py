@@ -39,7 +39,7 @@ _PRETRAINED = Recipe(
     word_std=0.03,
     word_dropout=0.0,
 )
-_FROM_SCRATCH = replace(_PRETRAINED, word_learning_rate=0.05, word_std=0.3, word_dropout=0.25)
+_TRAINED_WORDS: dict[str, Any] = {"word_learning_rate": 0.05, "word_std": 0.3, "word_dropout": 0.25}
 
 
 class PairHead(Module):
@@ -154,7 +154,7 @@ class PairModel(TreeModel):
         return softmax(network.head.logits(roots)[0]).numpy()
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
-        return _PRETRAINED if has_vectors else _FROM_SCRATCH
+        return _PRETRAINED if has_vectors else replace(_PRETRAINED, **_TRAINED_WORDS)
 
     def _describe(self) -> dict[str, Any]:
         head = {"widths": self.network_.head.widths, "symmetric": self.network_.head.symmetric}
@@ -207,6 +207,9 @@ class PairClassifier(PairModel):
     def predict(self, pairs: Pairs) -> np.ndarray:
         """The label of each pair."""
         return self.classes_.take(self.predict_proba(pairs).argmax(1))
+
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
+        return replace(super()._default_recipe(cell, has_vectors), hidden=200, dropout=0.2, epochs=14)
 
 
 def _joined(pairs: TreePairs) -> Forest:
