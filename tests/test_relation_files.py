@@ -85,11 +85,18 @@ def test_sentences_need_no_number_quotes_or_label():
         ('{"words": ["a"], "first": [0, 1]}', "line 1: an object has first and second"),
         ('{"tree": "(a", "first": [0, 1], "second": [1, 2]}', "line 1: in its tree"),
         ('{"words":', "line 1 is not JSON"),
+        ("[\n{}\n]", "line 1 is not JSON.*each line holds one"),
     ],
 )
 def test_a_bad_record_is_named(text, message):
     with pytest.raises(rv.InputError, match=f"^file,? {message}"):
         read(text)
+
+
+def test_a_label_in_json_is_stripped_and_an_empty_one_is_none():
+    record = {"tree": "(S (A a) (B b))", "first": [0, 1], "second": [1, 2]}
+    pairs = read("\n".join(json.dumps(record | {"label": label}) for label in (" Other ", "", 0)))
+    assert [pair.label for pair in pairs] == ["Other", None, 0]
 
 
 def test_written_parses_are_read_without_spacy(monkeypatch):

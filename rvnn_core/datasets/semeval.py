@@ -43,7 +43,7 @@ def read_relations(
     lines = [(f"{path}, line {number}", line.strip()) for number, line in read_lines(path, encoding)]
     if not lines:
         raise InputError(f"{path} is empty")
-    if not lines[0][1].startswith("{"):
+    if not lines[0][1].startswith(("{", "[")):
         return _parsed(_marked_sentences(lines), pipeline, wordnet)
     if wordnet is not None:
         raise InputError(f"{path} is already parsed and has its own features, so leave the wordnet option out")
@@ -139,6 +139,8 @@ def _from_json(line: str, origin: str) -> EntityPair:
             f"{origin}: an object has first and second, either tree or words and heads, and may have label, "
             f"features, categories and id; this has {', '.join(keys) or 'none'}"
         )
+    if isinstance(record.get("label"), str):
+        record["label"] = record["label"].strip() or None
     categories = record.pop("categories", False)
     try:
         sentence = Tree.parse(record.pop("tree"), categories=categories) if "tree" in record else record.pop("words")
