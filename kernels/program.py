@@ -46,7 +46,7 @@ Opcode = IntEnum(
         "WRITE_OUTPUT",  # a, to the head's row of the output
         "READ_CHILD",  # child number `index`, or each child
         "READ_TABLE",  # of weight `index`, the row of the node's category, or zeros for -1
-        "READ_MESSAGES",  # the sum of all messages to this row
+        "READ_MESSAGES",  # the sum of all messages to this row; if `index` is 1, the head has sent none
         "DROPOUT",  # a where the noise of stream `index` is at least `depth`, else 0
         # between a node and its children
         "SPREAD",
@@ -65,9 +65,17 @@ Opcode = IntEnum(
         "OUTER",
         "QUADRATIC_OUTER",
         "SCATTER_ROWS",  # b, into the row of the node's category
+        # LANE_OPCODES
+        "ACCUMULATE",  # add b to the gradient of weight `index` at once, by category if it is a TABLE
+        "TABLE_MATMUL",  # MATMUL with, for a, the row of c that the node's category picks
+        "TABLE_MATMUL_TRANSPOSED",
     ],
     start=0,
 )
+
+
+# For backends whose lanes each run alone on a cache of their own. They keep wide values out of main memory.
+LANE_OPCODES = (Opcode.ACCUMULATE, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED)
 
 
 class Space(IntEnum):

@@ -172,7 +172,7 @@ def assert_everything_agrees(equations, cell, forest, table, categories=None):
     """The compiled runner, the reference runner, the oracle and, in float64, finite differences."""
     with compiled_passes() as passes:
         found = fold_all(cell, forest, table, categories=categories)
-    assert len(passes) == 1
+    assert len(passes) == 1 + hasattr(cell, "word")
     assert_identical(fold_all(cell, forest, table, categories=categories, runner="compiled"), found)
     assert_all_close(found, fold_all(cell, forest, table, categories=categories, runner="reference"))
     assert_matches_oracle(found, equations, cell, forest, table, categories=categories)

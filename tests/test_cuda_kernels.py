@@ -17,7 +17,7 @@ import rvnn_core as rv
 from rvnn_core.cells import Decoder
 from rvnn_core.trees import chains
 from rvnn_kernels.cuda import layout, machine
-from rvnn_kernels.program import Opcode
+from rvnn_kernels.program import LANE_OPCODES, Opcode
 
 pytestmark = [pytest.mark.cpu_kernels, pytest.mark.usefixtures("gpu")]
 
@@ -131,7 +131,7 @@ def test_every_opcode(at, dtype, mode):
     options = {"categories": rng.integers(-1, 3, forest.n_nodes), "head": rv.cross_entropy, "targets": targets}
     cell = check(EveryOpcode().astype(dtype), forest, word_table(forest, 6, dtype), at=at, input_dropout=0.1, **options)
     (plan,) = cell._plans.values()
-    assert set(Opcode) - set(plan.runner.program.instructions["opcode"].tolist()) == set()
+    assert set(Opcode) - set(plan.runner.program.instructions["opcode"].tolist()) == set(LANE_OPCODES)
 
 
 @pytest.mark.parametrize("name", test_ops.EVERY_OP)

@@ -1,4 +1,4 @@
-"""The Stanford Sentiment Treebank: each cell with its default settings, and RNTN with a longer recipe."""
+"""The Stanford Sentiment Treebank: each cell with its default settings, and a few longer recipes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +19,16 @@ ROWS: dict[str, dict[str, Any]] = {name: {"cell": name} for name in rv.CELLS} | 
         "word_learning_rate": 0.2,
         "word_l2": 3e-3,
         "word_dropout": 2,
+    },
+    "treelstm-300": {
+        "cell": "treelstm",
+        "cell_options": {"update_dropout": 0.25},
+        "dim": 300,
+        "averaging": 0.6,
+        "patience": 3,
+        "input_dropout": 0.25,
+        "dropout": 0.25,
+        "l2": 3e-5,
     },
 }
 

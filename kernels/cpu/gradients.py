@@ -5,11 +5,11 @@ Each lane sums over its own rows, which are in its cache. Then the lanes' parts 
 
 from typing import Any
 
-from ..program import Form, padded
+from ..program import Form, Opcode, padded
 from . import quadratic
 from .compiling import helper
 from .frame import locate, set_frame
-from .interpreter import sum_listed
+from .interpreter import add_rows, sum_listed
 from .job import instruction_at, place_at, schedule_at, section, share, weight_at
 from .memory import at, pointer, vector_length
 from .product import TILE_ROWS, product
@@ -48,10 +48,13 @@ def _add_outer(
 
 
 @helper
-def _scatter(rows: int, width: int, categories: Any, node: Any, b: Any, b_stride: int, out: Any, stride: int) -> None:
-    for r in range(rows):
-        if categories[node[r]] >= 0:
-            add_into(at(out, categories[node[r]] * stride), at(b, r * b_stride), width)
+def clear_rows(job: Any, lane: int, like: Any) -> None:
+    """ROW and TABLE gradients start at zero, since the backward pass may add to them as it goes."""
+    for w in range(job.weight_count):
+        weight = weight_at(job.weights, w)
+        if weight.form in (Form.ROW, Form.TABLE) and weight.terms < weight.end:
+            out = at(pointer(job.partials, like), lane * job.partial_size + place_at(job.places, w).partial)
+            clear(out, weight.rows * padded(weight.columns, vector_length(like)))
 
 
 @helper
@@ -65,27 +68,25 @@ def _partial_stride(weight: Any, count: int) -> int:
 def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
     plan = schedule_at(job.schedule, 0)
     for w in range(job.weight_count):
-        weight, adds = weight_at(job.weights, w), False
+        weight = weight_at(job.weights, w)
+        adds = weight.form in (Form.ROW, Form.TABLE)
         d, m, stride = weight.rows, weight.columns, _partial_stride(weight, vector_length(scratch))
         most = quadratic.ROWS_AT_ONCE if weight.form == Form.QUADRATIC else _ROWS_AT_ONCE
         out = at(pointer(job.partials, scratch), lane * job.partial_size + place_at(job.places, w).partial)
-        if weight.form == Form.TABLE and weight.terms < weight.end:
-            clear(out, d * stride)
-            adds = True
         for number in range(weight.terms, weight.end):
             term = instruction_at(job.instructions, number)
             starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
             row, end = share(starts[term.index + 1] - starts[term.index], 1, lane, job.lanes)
             set_frame(frame, job, term.index, section(job, plan.routine_start)[term.index], lane)
             a_stride, b_stride = term.a.stride, term.b.stride
-            while row < end:
+            while row < end and term.opcode != Opcode.ACCUMULATE:
                 n = (end - row) // (padded(end - row, most) // most)
                 a, b = at(locate(frame, term.a, out), row * a_stride), at(locate(frame, term.b, out), row * b_stride)
                 if weight.form == Form.QUADRATIC:
                     quadratic.add_gradient(n, d, m, b, b_stride, a, a_stride, adds, out, scratch)
                 elif weight.form == Form.TABLE:
                     node = at(section(job, plan.node), starts[term.index] + row)
-                    _scatter(n, m, pointer(job.categories, node), node, b, b_stride, out, stride)
+                    add_rows(job, w, lane, node, n, b, b_stride)
                 else:
                     _add_outer(n, d, m, a, a_stride, b, b_stride, adds, out, stride, scratch)
                 row, adds = row + n, True

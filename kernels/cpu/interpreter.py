@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..noise import noise, row_key
-from ..program import Opcode, Space, padded
+from ..program import Form, Opcode, Space, padded
 from . import matrices, quadratic
 from .compiling import helper
 from .frame import locate
@@ -50,8 +50,12 @@ def _read(job: Any, step: Any, first: int, rows: int, out: Any) -> None:
     elif opcode == Opcode.READ_MESSAGES:
         messages, listed = at(pointer(job.messages, out), step.depth), section(job, plan.messages)
         start = at(section(job, plan.message_start), first)
+        heard = plan.reads - step.index * plan.head_rows  # the head's reads come last
         for r in range(rows):
-            sum_listed(at(out, r * stride), messages, job.state_stride, listed, start[r], start[r + 1], width)
+            end = start[r + 1]
+            while end > start[r] and listed[end - 1] >= heard:
+                end -= 1
+            sum_listed(at(out, r * stride), messages, job.state_stride, listed, start[r], end, width)
     else:
         address, table_stride = job.inputs, job.input_width
         if opcode != Opcode.READ_INPUT:
@@ -133,21 +137,39 @@ def _weighted(job: Any, step: Any, rows: int, out: Any, a: Any, b: Any, c: Any, 
 
 
 @helper
-def _on_matrices(step: Any, rows: int, out: Any, a: Any, b: Any, scratch: Any) -> None:
-    height, transposed = step.width // step.index, step.opcode == Opcode.MATMUL_TRANSPOSED
-    for _ in range(rows):
-        if step.opcode == Opcode.TRANSPOSE:
+def _on_matrices(job: Any, step: Any, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
+    opcode, height = step.opcode, step.width // step.index
+    transposed = opcode in (Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL_TRANSPOSED)
+    for r in range(rows):
+        category = pointer(job.categories, node)[node[r]] if opcode >= Opcode.TABLE_MATMUL else 0
+        if opcode == Opcode.TRANSPOSE:
             matrices.transpose(out, a, height, step.index)
+        elif category < 0:
+            clear(out, step.width)
         else:
-            matrices.multiply(out, a, b, transposed, height, step.index, step.depth, scratch)
+            left = at(c, category * step.c.stride) if opcode >= Opcode.TABLE_MATMUL else a
+            matrices.multiply(out, left, b, transposed, height, step.index, step.depth, scratch)
         out, a, b = at(out, step.out.stride), at(a, step.a.stride), at(b, step.b.stride)
 
 
 @helper
-def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: int, scratch: Any) -> None:
+def add_rows(job: Any, w: int, lane: int, node: Any, rows: int, b: Any, b_stride: int) -> None:
+    """Add rows to the lane's part of the gradient of a ROW or, by category, of a TABLE."""
+    weight = weight_at(job.weights, w)
+    total = at(pointer(job.partials, b), lane * job.partial_size + place_at(job.places, w).partial)
+    for r in range(rows):
+        category = pointer(job.categories, node)[node[r]] if weight.form == Form.TABLE else 0
+        if category >= 0:
+            add_into(
+                at(total, category * padded(weight.columns, vector_length(b))), at(b, r * b_stride), weight.columns
+            )
+
+
+@helper
+def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: int, lane: int, scratch: Any) -> None:
     """Instructions start:stop on rows first:first + nodes."""
     plan = schedule_at(job.schedule, 0)
-    read_start = at(section(job, plan.read_start), first)
+    read_start, node = at(section(job, plan.read_start), first), at(section(job, plan.node), first)
     for number in range(start, stop):
         step = instruction_at(job.instructions, number)
         opcode, width = step.opcode, step.width
@@ -169,10 +191,12 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
         elif opcode <= Opcode.READ_MESSAGES:
             _read(job, step, first, rows, out)
         elif opcode == Opcode.DROPOUT:
-            _dropout(job, step, at(section(job, plan.node), first), read_start, nodes, out, a)
+            _dropout(job, step, node, read_start, nodes, out, a)
         elif opcode <= Opcode.MAX_CHILDREN:
             _between_node_and_children(step, read_start, nodes, out, a)
-        elif opcode <= Opcode.TRANSPOSE:
-            _on_matrices(step, rows, out, a, b, scratch)
+        elif opcode <= Opcode.TRANSPOSE or opcode >= Opcode.TABLE_MATMUL:
+            _on_matrices(job, step, node, rows, out, a, b, c, scratch)
+        elif opcode == Opcode.ACCUMULATE:
+            add_rows(job, step.index, lane, node, rows, b, step.b.stride)
         else:
             _weighted(job, step, rows, out, a, b, c, scratch)

@@ -30,6 +30,7 @@ _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
 _BLOCK_ROWS = 48  # the most rows that go through a routine together
 _CACHE_BYTES = 1 << 18
+_MATMULS = Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED
 _PACKED_PER_LANE = 16_384
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
@@ -47,6 +48,7 @@ class Machine:
     """A program with its packed weights. Passes may run from several threads at once."""
 
     name = "numba"
+    has_lane_opcodes = True
 
     @staticmethod
     def align(dtype: np.dtype) -> int:
@@ -79,7 +81,7 @@ class Machine:
         packed = padded(self.program.row_weights, self.line)
         self.gradient_size = self.partial_size = self.work = 0
         steps = self.program.instructions
-        products = steps[np.isin(steps["opcode"], (Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED))]
+        products = steps[np.isin(steps["opcode"], _MATMULS)]
         spare = max(
             [
                 gradients.SCRATCH_SIZE,

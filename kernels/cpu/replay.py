@@ -8,7 +8,7 @@ import numpy as np
 from ..program import Stage
 from .compiling import compile_kernel, helper
 from .frame import FRAME_SIZE, set_frame
-from .gradients import sum_lanes, sum_own_rows
+from .gradients import clear_rows, sum_lanes, sum_own_rows
 from .interpreter import run_block
 from .job import job_at, routine_at, schedule_at, section
 from .memory import at, pointer, stack_integers
@@ -35,7 +35,7 @@ def _run_stage(job: Any, frame: Any, stage: int, backward: bool, lane: int, scra
             while read_start[row + rows] - read_start[row] > job.child_rows:
                 rows -= 1
             set_frame(frame, job, task[0], row, lane)
-            run_block(job, frame, start, stop, row, rows, scratch)
+            run_block(job, frame, start, stop, row, rows, lane, scratch)
             row += rows
 
 
@@ -48,6 +48,8 @@ def replay_kernel(dtype: np.dtype) -> Any:
         scratch = at(pointer(job.scratch, zero), lane * job.lane_scratch)
         if phase < _PARTS:
             backward = phase >= STAGES
+            if phase == STAGES:
+                clear_rows(job, lane, scratch)
             _run_stage(job, frame, _PARTS - 1 - phase if backward else phase, backward, lane, scratch)
         elif phase == _PARTS:
             sum_own_rows(job, frame, lane, scratch)

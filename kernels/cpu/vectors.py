@@ -177,9 +177,6 @@ class Pointer:
         name = f"llvm.masked.store.{_suffix(self.vector)}.p0"
         _call(name, ir.VoidType(), vector.ir, self._vector_at(offset), I32(self.itemsize), mask.ir)
 
-    def store_first(self, offset: Value | int, vector: Value) -> None:
-        builder().store(builder().extract_element(vector.ir, I32(0)), (self + offset).ir)
-
     def stream(self, offset: Value | int, vector: Value) -> None:
         """An aligned store that goes past the caches."""
         store = builder().store(vector.ir, self._vector_at(offset), align=VECTOR_BYTES)

@@ -53,6 +53,7 @@ class Machine:
     """A program with its packed weights. It takes and gives CuPy arrays; targets may also be on the host."""
 
     name = "cuda"
+    has_lane_opcodes = False
 
     @staticmethod
     def align(dtype: np.dtype) -> int:

@@ -1,6 +1,6 @@
 """The Child-Sum Tree-LSTM (Tai, Socher and Manning, 2015)."""
 
-from ..autodiff import Tensor, sigmoid, split, tanh
+from ..autodiff import Tensor, concat, sigmoid, split, tanh
 from ..structure import Cell, sum_children
 from ..structure.cell import Seed
 from .treelstm import Memory
@@ -16,9 +16,12 @@ class ChildSumTreeLSTM(Cell):
         self.W, self.U, self.b = self.weight(3 * dim, self.input_dim), self.weight(3 * dim, dim), self.weight(3 * dim)
         self.W_f, self.U_f, self.b_f = self.weight(dim, self.input_dim), self.weight(dim, dim), self.weight(dim)
 
+    def word(self, x: Tensor) -> Tensor:
+        return concat(self.W @ x, self.W_f @ x)
+
     def node(self, x: Tensor, children: Memory) -> Memory:
-        h_k, c_k = children
-        i, o, u = split(self.W @ x + self.b + self.U @ sum_children(h_k), 3)
-        f_k = sigmoid(self.W_f @ x + self.b_f + self.U_f @ h_k)
+        (h_k, c_k), Wx, W_fx = children, x[: 3 * self.dim], x[3 * self.dim :]
+        i, o, u = split(Wx + self.b + self.U @ sum_children(h_k), 3)
+        f_k = sigmoid(W_fx + self.b_f + self.U_f @ h_k)
         c = sigmoid(i) * tanh(u) + sum_children(f_k * c_k)
         return sigmoid(o) * tanh(c), c

@@ -29,6 +29,8 @@ class Cell(Module):
         branch(self, *children)       from one to `max_children` children, in order
         node(self, x, children)       any node that the others do not cover; `children` stands for each child
         child(self, parent, position) for `unfold`
+        word(self, x)                 work on the input alone, done once for a batch's repeated words; in `fold`,
+                                      the methods above get its result as `x`, or zeros where there is no input
 
     Any of them may add a parameter named `category`, to choose a weight with: `self.W[category]`.
 
@@ -43,9 +45,10 @@ class Cell(Module):
     ...         return rv.tanh(self.W @ rv.concat(left, right))
     """
 
-    __slots__ = ("_plans", "_warned")  # outside __dict__: they are neither settings nor to be copied
+    __slots__ = ("_plans", "_warned", "_word_cell")  # outside __dict__: they are neither settings nor to be copied
     _plans: dict[Any, Any]
     _warned: set[str]
+    _word_cell: Any
 
     state_parts = 1
     max_children = 2

@@ -11,7 +11,8 @@ from ..trees import Forest, as_forest
 from .cell import Cell
 from .plan import plan_for
 from .recording import Head, Mode
-from .traversal import checked_ids, explain_refusal, traverse
+from .traversal import checked_ids, explain_bad_id, explain_refusal, traverse
+from .words import WordCell, word_pass
 
 
 def fold(
@@ -51,6 +52,20 @@ def fold(
     if not sparse and len(inputs) != nodes:
         raise InputError(f"inputs has {len(inputs)} rows for {nodes} nodes; to look rows up in a table, pass ids=")
     rows = checked_ids(ids, nodes, "ids", "node") if sparse else np.arange(nodes, dtype=np.int32)
+    if hasattr(cell, "word"):
+        if not -1 <= rows.min(initial=0) <= rows.max(initial=-1) + 1 <= len(inputs):
+            explain_bad_id(forest, len(inputs), int(((rows < -1) | (rows >= len(inputs))).argmax()))
+        words = WordCell.of(cell)
+        # Noise must differ between the uses of a word.
+        noisy = (
+            training
+            and plan_for(words, None, _plain_mode(inputs, training, input_dropout), "reference").recording.uses_noise
+        )
+        leaves, chosen, rows = word_pass(rows, shared=sparse and not noisy)
+        inputs = traverse(
+            words, leaves, inputs, chosen, sparse, None, None, None, False, training, input_dropout, rng, runner
+        )
+        input_dropout = 0.0
     return traverse(
         cell,
         forest,
@@ -70,8 +85,15 @@ def fold(
 
 def check_forest(cell: Cell, forest: Forest, table: Tensor, ids: np.ndarray) -> None:
     """Raise now the error that `fold` would raise for a tree that the cell cannot take."""
-    plan = plan_for(cell, None, Mode(table.dtype, table.shape[1:], device=table.device), "reference")
+    mode = _plain_mode(table)
+    if hasattr(cell, "word"):
+        mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
+    plan = plan_for(cell, None, mode, "reference")
     choice = plan.recording.routing.choice
     refused = choice.ravel().take(2 * np.minimum(forest.arity, len(choice) - 1) + (ids >= 0)) < 0
     if refused.any():
         explain_refusal(plan, forest, ids, len(table), int(refused.argmax()))
+
+
+def _plain_mode(table: Tensor, training: bool = False, input_dropout: float = 0.0) -> Mode:
+    return Mode(table.dtype, table.shape[1:], None, training, input_dropout, device=table.device)

@@ -8,18 +8,22 @@ import numpy as np
 
 from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Opcode, Program, Space, padded
 
+from ..autodiff.shaping import Assemble, Reshape, Transpose
+from .categories import Pick
 from .recording import Recording, Routine
-from .steps import Buffer, Place, Step, View, fused
-from .symbols import Input, Symbol
-from .translation import Translator
+from .steps import Buffer, Place, Step, View, fused, nowhere
+from .symbols import ChildState, Input, Symbol
+from .translation import WIDE, Translator
 from .weights import WeightTable
 
 
 class Lowering:
     """`program` takes the arrays of `weights`, in that order. Raises UnsupportedOp."""
 
-    def __init__(self, recording: Recording, align: int) -> None:
-        mode, self.align = recording.mode, align
+    def __init__(self, recording: Recording, align: int, lane_opcodes: bool) -> None:
+        mode, self.align, self.lane_opcodes = recording.mode, align, lane_opcodes
+        heard = {part for _, part in recording.routines[-1].messages}
+        self.unheard = set(range(len(recording.state_shapes))) - heard if lane_opcodes else set()  # by the head
         self.table = WeightTable(mode.dtype, align)
         self.part_sizes = [math.prod(shape) for shape in recording.state_shapes]
         *self.part_shifts, self.state_stride = accumulate((padded(n, align) for n in self.part_sizes), initial=0)
@@ -50,11 +54,12 @@ class Lowering:
         )
 
     def _routine(self, routine: Routine, number: int, is_head: bool) -> tuple[int, ...]:
-        translator = Translator(self.table, self.part_shifts, is_head)
+        translator = Translator(self.table, self.part_shifts, is_head, self.unheard, self.lane_opcodes)
         translator.translate(routine.forward())
         if is_head:
-            result, nowhere = translator.views[routine.results[0]], Buffer(0, False, Place(Space.NONE, 0, 0, 0))
-            translator.emit(Opcode.WRITE_OUTPUT, self.output_width, View(nowhere), result)
+            translator.emit(
+                Opcode.WRITE_OUTPUT, self.output_width, nowhere(False), translator.views[routine.results[0]]
+            )
         else:
             for result_part, shift in zip(routine.results, self.part_shifts, strict=True):
                 place = Place(Space.STATES, 0, shift, self.state_stride)
@@ -62,8 +67,8 @@ class Lowering:
         forward = translator.take_steps()
         if self.differentiable:
             self._backward(translator, routine)
-        backward = translator.take_steps()
         terms = [pair for weight, term in routine.terms for pair in translator.term(weight, term, number)]
+        backward = translator.take_steps()
         for weight, step in terms:
             self.terms[weight].append(step)
 
@@ -75,9 +80,11 @@ class Lowering:
         return self._encode(forward)[0], *self._encode(backward), *kept_widths
 
     def _backward(self, translator: Translator, routine: Routine) -> None:
-        translator.translate(routine.backward())
+        translator.translate(_worth_rereading(routine.forward()) + routine.backward())
         for position in [None] if routine.children is None else range(routine.children):
             for part, (size, shift) in enumerate(zip(self.part_sizes, self.part_shifts, strict=True)):
+                if translator.is_head and part in self.unheard:
+                    continue
                 shift += (position or 0) * self.state_stride
                 place = Place(Space.MESSAGES, 0, shift, (routine.children or 1) * self.state_stride)
                 self._deliver(translator, routine.messages.get((position, part)), size, position is None, place)
@@ -134,6 +141,18 @@ class Lowering:
                 (step.opcode, step.out.buffer.per_child, step.width, step.depth, step.index, *operands)
             )
         return start, len(self.instructions)
+
+
+def _worth_rereading(forward: list[Symbol]) -> list[Symbol]:
+    """Wide values that only repeat states or weights. The backward pass fetches them again, so they are not kept."""
+    copies: dict[Symbol, None] = {}
+    for symbol in forward:
+        moved = isinstance(symbol.op, Assemble | Reshape | Transpose) and all(
+            given in copies for given in symbol.inputs
+        )
+        if symbol.size >= WIDE and (moved or isinstance(symbol.op, ChildState | Pick)):
+            copies[symbol] = None
+    return list(copies)
 
 
 def _operand(view: View | None) -> Place:

@@ -51,7 +51,7 @@ class Plan:
         if runner != "reference":
             try:
                 machine = MACHINES[self.recording.mode.device]
-                lowering = Lowering(self.recording, machine.align(self.recording.mode.dtype))
+                lowering = Lowering(self.recording, machine.align(self.recording.mode.dtype), machine.has_lane_opcodes)
                 return machine(lowering.program), lowering.weights
             except UnsupportedOp as error:
                 message = f"{type(cell).__name__} uses {error}, which the compiled kernels do not have"

@@ -33,6 +33,11 @@ class View(NamedTuple):
         return View(self.buffer, self.shift + shift)
 
 
+def nowhere(per_child: bool) -> View:
+    """The `out` of a step that writes outside the routine."""
+    return View(Buffer(0, per_child, Place(Space.NONE, 0, 0, 0)))
+
+
 @dataclass(eq=False)
 class Step:
     opcode: Opcode

@@ -12,10 +12,11 @@ from ..autodiff.shaping import Assemble, Reshape, Slice, Transpose
 from .categories import Pick, SumByCategory
 from .dropout import Drop
 from .scopes import MaxChildren, Spread, SumChildren, SumRows
-from .steps import Buffer, Step, View
+from .steps import Buffer, Step, View, nowhere
 from .symbols import ChildState, Error, Input, Scope, Symbol, Target
 from .weights import WeightTable
 
+WIDE = 512  # numbers: keeping such a value for every node costs more than working on it
 _ONE_FOR_ONE: dict[type, Opcode] = {
     elementwise.Add: Opcode.ADD,
     elementwise.Subtract: Opcode.SUBTRACT,
@@ -50,7 +51,10 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 
 
 class Translator:
-    def __init__(self, weights: WeightTable, part_shifts: list[int], is_head: bool) -> None:
+    def __init__(
+        self, weights: WeightTable, part_shifts: list[int], is_head: bool, unheard: set[int], lane_opcodes: bool
+    ) -> None:
+        self.unheard, self.lane_opcodes = unheard, lane_opcodes
         self.weights, self.part_shifts, self.is_head = weights, part_shifts, is_head
         self.views: dict[Symbol, View] = {}
         self.steps: list[Step] = []
@@ -87,9 +91,12 @@ class Translator:
             opcode, form, count, sizes, given = Opcode.SCATTER_ROWS, Form.TABLE, 1, [0, 0], given * 2
         elif isinstance(term.op, linalg.QuadraticOuter):
             opcode, form = Opcode.QUADRATIC_OUTER, Form.QUADRATIC
-        nowhere = View(Buffer(0, term.inputs[0].scope == Scope.CHILD))
+        out, number = nowhere(term.inputs[0].scope == Scope.CHILD), self.weights.number(weight, form)
+        if self.lane_opcodes and form in (Form.ROW, Form.TABLE) and term.inputs[0].size >= WIDE:
+            self.emit(Opcode.ACCUMULATE, term.inputs[0].size, out, given[1], given[1], index=number)
+            return [(number, Step(Opcode.ACCUMULATE, 0, out, index=routine))]  # says that the weight has a gradient
         operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[1])} for k in range(count))
-        return [(self.weights.number(weight, form), Step(opcode, 0, nowhere, pair, index=routine)) for pair in operands]
+        return [(number, Step(opcode, 0, out, pair, index=routine)) for pair in operands]
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op
@@ -111,7 +118,7 @@ class Translator:
             self.emit(Opcode.READ_CHILD, width, out, depth=self.part_shifts[op.part], index=op.position or 0)
         elif isinstance(op, Error):
             opcode = Opcode.READ_SEED if self.is_head else Opcode.READ_MESSAGES
-            self.emit(opcode, width, out, depth=self.part_shifts[op.part])
+            self.emit(opcode, width, out, depth=self.part_shifts[op.part], index=int(op.part in self.unheard))
         elif isinstance(op, Pick):
             self.emit(Opcode.READ_TABLE, width, out, index=self.weights.number(symbol.inputs[0], Form.TABLE))
         elif isinstance(op, Drop):
@@ -139,7 +146,12 @@ class Translator:
         (height, width), left, opcode = symbol.shape[-2:], symbol.inputs[0], Opcode.MATMUL
         depth = left.shape[-1]
         if isinstance(left.op, Transpose):
-            opcode, a = Opcode.MATMUL_TRANSPOSED, self.views[left.inputs[0]]
+            opcode, left = Opcode.MATMUL_TRANSPOSED, left.inputs[0]
+            a = self.views[left]
+        if self.lane_opcodes and isinstance(left.op, Pick) and left.ndim == 2:  # straight from the table, with no copy
+            opcode = Opcode.TABLE_MATMUL if opcode == Opcode.MATMUL else Opcode.TABLE_MATMUL_TRANSPOSED
+            self.emit(opcode, symbol.size, out, b, b, self.weights.table(left.inputs[0]), depth=depth, index=width)
+            return
         for k in range(symbol.size // (height * width)):
             factors = a.moved(k * height * depth), b.moved(k * depth * width)
             self.emit(opcode, height * width, out.moved(k * height * width), *factors, depth=depth, index=width)

@@ -132,6 +132,12 @@ def _checked_targets(targets: Array, table: Array, head: Head | None, count: int
     return targets
 
 
+def explain_bad_id(forest: Forest, table_rows: int, node: int) -> NoReturn:
+    raise InputError(
+        f"{forest.locate(node)} has an id outside the table; ids run from 0 to {table_rows - 1}, or are -1 for none"
+    )
+
+
 def explain_refusal(plan: Plan, forest: Forest, ids: np.ndarray, table_rows: int, node: int) -> NoReturn:
     place, children, name = forest.locate(node), int(forest.arity[node]), plan.recording.name
     choice = plan.recording.routing.choice[:, 0]
@@ -139,7 +145,7 @@ def explain_refusal(plan: Plan, forest: Forest, ids: np.ndarray, table_rows: int
         parent, most = int(forest.parents()[node]), len(choice) - 2
         raise InputError(f"{forest.locate(parent)} has {forest.arity[parent]} children; {name}.max_children is {most}")
     if not -1 <= ids[node] < table_rows:
-        raise InputError(f"{place} has an id outside the table; ids run from 0 to {table_rows - 1}, or are -1 for none")
+        explain_bad_id(forest, table_rows, node)
     if choice[min(children, len(choice) - 1)] < 0:
         accepted = " or ".join(str(count) for count in np.flatnonzero(choice >= 0))
         raise InputError(

@@ -38,6 +38,11 @@ class WeightTable:
         shift = self.layouts[self.number(weight, Form.ROW)][3]
         return View(Buffer(weight.size, False, Place(Space.WEIGHTS, 0, shift, 0)))
 
+    def table(self, weight: Symbol) -> View:
+        """A TABLE as an operand, with a row for each category."""
+        _, _, columns, shift = self.layouts[self.number(weight, Form.TABLE)]
+        return View(Buffer(columns, False, Place(Space.WEIGHTS, 0, shift, padded(columns, self.align))))
+
     def filled(self, value: float, width: int) -> View:
         array = np.full(width, value, self.dtype)
         return self.row(Symbol(Constant(array), (), array.shape, self.dtype, Scope.SHARED, False))
