@@ -72,5 +72,5 @@ def test_each_use_of_a_word_has_its_own_dropout():
 
 @pytest.mark.parametrize("bad", [-2, 2])
 def test_a_bad_id_names_its_own_node(bad):
-    with pytest.raises(rv.InputError, match="tree 1, node 0 .*outside the table"):
+    with pytest.raises(rv.InputError, match=r"tree 1, node 0 .*outside the table"):
         rv.fold(Sum(), rv.parse_trees("(-1 a) (-1 a)"), np.ones((2, 2), np.float32), [0, bad])
