@@ -1,6 +1,8 @@
 """SICK (Marelli and others, 2014): its official tables, and the parsed layout of Tai, Socher and Manning's treelstm."""
 
+import html
 import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -103,13 +105,19 @@ def _looked_up(sentences: list[str], places: list[str], folder: Path, encoding: 
     if not (layouts := layouts_in(folder)):
         raise InputError(f"there are no parses in {folder}: neither it nor a folder in it has a.toks")
     known = [pointers for layout in layouts for side in _SIDES for pointers in _side(layout, side, encoding, tree_kind)]
-    by_text = {_unspaced(" ".join(pointers.words)): pointers for pointers in reversed(known)}
-    found = []
-    for text, place in zip(sentences, places, strict=True):
-        if (pointers := by_text.get(_unspaced(text))) is None:
-            raise InputError(f"{place} is in no .toks file under {folder}; add it, or leave parses out to use spaCy")
-        found.append(pointers)
-    return found
+    found: dict[str, Pointers] = {}
+    for key in (_unspaced, lambda text: _unspaced(text).lower(), _letters_and_digits):
+        if missing := set(sentences) - found.keys():
+            by_key = {key(" ".join(pointers.words)): pointers for pointers in reversed(known)}
+            found |= {text: by_key[form] for text in missing if (form := key(text)) and form in by_key}
+    for place in (place for text, place in zip(sentences, places, strict=True) if text not in found):
+        raise InputError(f"{place} is in no .toks file under {folder}; add it, or leave parses out to use spaCy")
+    return [found[text] for text in sentences]
+
+
+def _letters_and_digits(text: str) -> str:
+    """What is left of a sentence by a tokeniser that rewrites its punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", html.unescape(unescaped(text))).lower()))
 
 
 def _unspaced(text: str) -> str:

@@ -10,9 +10,12 @@ _SEPARATORS = "\t,;"
 
 
 def read_table(
-    path: FilePath, encoding: str, member: str | None, required: Sequence[str]
+    path: FilePath, encoding: str, member: str | None, required: Sequence[str], *, literal_quotes: bool = False
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The columns by their names in lower case, and where each row is. Lines above the header are skipped."""
+    """The columns by their names in lower case, and where each row is. Lines above the header are skipped.
+
+    With `literal_quotes`, quotation marks between tabs are text, even around a whole field.
+    """
     lines, wanted = iter(read_lines(path, encoding, member)), {_name(name) for name in required}
     headers = ((mark, [_name(field) for field in _fields(line, mark)]) for _, line in lines for mark in _SEPARATORS)
     separator, header = next(((mark, names) for mark, names in headers if wanted <= set(names)), ("", []))
@@ -22,7 +25,7 @@ def read_table(
         raise InputError(f"{path}: the header has the column {name} twice")
     rows, origins = [], []
     for number, line in lines:
-        if any(fields := _fields(line, separator)):
+        if any(fields := _fields(line, separator, literal_quotes and separator == "\t")):
             origins.append(f"{path}, line {number}")
             if any(header[len(fields) :]) or any(fields[len(header) :]):
                 raise InputError(f"{origins[-1]} has {len(fields)} fields, but the header has {len(header)}")
@@ -36,9 +39,9 @@ def _name(field: str) -> str:
     return "_".join(field.lower().split())
 
 
-def _fields(line: str, separator: str) -> list[str]:
+def _fields(line: str, separator: str, literal_quotes: bool = False) -> list[str]:
     try:
-        fields = next(csv.reader([line], delimiter=separator, strict=True))
+        fields = line.split(separator) if literal_quotes else next(csv.reader([line], delimiter=separator, strict=True))
     except csv.Error:  # the quotation marks belong to the text
         fields = line.split(separator)
     return [field.strip() for field in fields]
