@@ -25,6 +25,8 @@ class Task:
     dataset: ClassVar[str | None] = None  # the --dataset that `load` gives
     # Each one that is given reaches `read` and `predict` as a keyword. Tasks may share one, as the same object.
     read_options: ClassVar[Sequence[click.Option]] = ()
+    # These name files, and reach `fit` alone.
+    fit_options: ClassVar[Sequence[click.Option]] = ()
     # These reach `predict` alone.
     predict_options: ClassVar[Sequence[click.Option]] = ()
 

@@ -13,6 +13,7 @@ from .tasks import READ_OPTIONS, TASKS
 
 
 @options.added(option for task in TASKS.values() for option in options.settings_of(task.estimator))
+@options.added(option for task in TASKS.values() for option in task.fit_options)
 @options.added(READ_OPTIONS)
 @click.command()
 @click.argument("cell", type=click.Choice(list(rv.CELLS), case_sensitive=False))
@@ -71,11 +72,14 @@ def train(
         raise click.UsageError("give either --train FILE, perhaps with --dev FILE, or --dataset NAME")
     task = TASKS[task_name or sources.USUAL_TASKS.get(dataset or "", "trees")]
     sources.check_dataset(task, dataset, data_folder)
-    of_reader = options.names(task.read_options)
-    settings = options.given(others, task, {*of_reader, *inspect.signature(task.estimator).parameters})
+    of_reader, of_fit = options.names(task.read_options), options.names(task.fit_options)
+    settings = options.given(others, task, {*of_reader, *of_fit, *inspect.signature(task.estimator).parameters})
     reading = task.options_for_cell(rv.CELLS[settings["cell"]])
     reading |= {name: settings.pop(name) for name in of_reader & settings.keys()}
-    destination = Destination(out, force, [train_path, dev_path, vectors, data_folder, reading.get("parses")])
+    fitting = {name: settings.pop(name) for name in of_fit & settings.keys()}
+    destination = Destination(
+        out, force, [*fitting.values(), train_path, dev_path, vectors, data_folder, reading.get("parses")]
+    )
     if train_path is None:
         examples, dev = (task.load(split, data_folder, **reading) for split in ("train", "dev"))
     else:
@@ -84,4 +88,4 @@ def train(
     if vectors is not None:
         settings["vectors"] = sources.read_vectors(vectors, vectors_encoding or encoding, vectors_member)
     model = task.estimator(**settings, verbose=not quiet)
-    destination.train(model, lambda: task.fit(model, examples, dev))
+    destination.train(model, lambda: task.fit(model, examples, dev, **fitting))
