@@ -1,6 +1,6 @@
 """What the tasks on pairs of sentences share: their files, and pairs typed as arguments."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
@@ -11,7 +11,7 @@ from .task import Request, Task
 
 
 class PairTask(Task):
-    dataset = "sick"
+    dataset: ClassVar[str | None] = "sick"
     read_options = (
         click.Option(["--parses"], metavar="FOLDER", help="The sentences' trees, in the treelstm layout."),
         click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences."),
