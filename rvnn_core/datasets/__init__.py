@@ -3,6 +3,7 @@
 from ..trees.parents import TREE_KINDS
 from .download import cache_folder
 from .listops import generate_listops, parse_listops, read_listops
+from .msrp import read_msrp
 from .public import SPLITS, load_glove, load_sick, load_sst
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
@@ -21,6 +22,7 @@ __all__ = [
     "parse_pairs",
     "parse_relations",
     "read_listops",
+    "read_msrp",
     "read_relations",
     "read_sick",
     "write_relations",

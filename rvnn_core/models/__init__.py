@@ -5,16 +5,20 @@ from .classifier import NodePredictions, TreeClassifier
 from .estimator import load
 from .listops import ListOpsClassifier
 from .pairs import PairClassifier, PairRegressor
+from .paraphrase import ParaphraseDetector
 from .phrases import Neighbour, PhraseIndex
 from .relations import RelationClassifier
+from .similarity import NodeSimilarity
 from .vocabulary import Vocabulary
 
 __all__ = [
     "ListOpsClassifier",
     "Neighbour",
     "NodePredictions",
+    "NodeSimilarity",
     "PairClassifier",
     "PairRegressor",
+    "ParaphraseDetector",
     "PhraseIndex",
     "RelationClassifier",
     "TreeAutoencoder",

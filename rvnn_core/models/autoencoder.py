@@ -1,11 +1,15 @@
 """The unfolding recursive autoencoder (Socher et al., 2011): vectors for phrases, learnt without labels."""
 
+import copy
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.random import default_rng
 
+from ..autodiff import Parameter
 from ..cells import Decoder
 from ..errors import InputError
 from ..structure import Cell
@@ -14,6 +18,7 @@ from .encoder import CellChoice, Encoder
 from .recipes import Recipe, recipe_for
 from .reconstruction import Reconstruction
 from .tree_model import TreeModel
+from .vocabulary import UNKNOWN
 
 Trees = Forest | Tree | Iterable[Tree]
 
@@ -63,13 +68,11 @@ class TreeAutoencoder(TreeModel):
 
     def transform(self, trees: Trees) -> np.ndarray:
         """(trees, dim): each root's vector."""
-        return self._vectors(as_forest(trees), "roots")
+        return node_vectors(self.network_, as_forest(trees), "roots")
 
     def transform_nodes(self, trees: Trees) -> np.ndarray:
         """(nodes, dim): each node's vector, in the forest's order."""
-        if self.network_.cell.reads_chains:
-            raise InputError("this model's cell reads the words as a chain, so it has no vector for a tree's nodes")
-        return self._vectors(as_forest(trees), "nodes")
+        return node_vectors(self.network_, as_forest(trees), "nodes")
 
     def evaluate(self, trees: Trees, y: Any = None) -> dict[str, float]:
         """The mean squared error of a decoded word, and 1 less its ratio to the variance of those words."""
@@ -79,12 +82,6 @@ class TreeAutoencoder(TreeModel):
     def score(self, trees: Trees, y: Any = None) -> float:
         """The explained variance: 1 is perfect, and always decoding the mean word gives 0."""
         return self.evaluate(trees)["explained_variance"]
-
-    def _vectors(self, forest: Forest, at: str) -> np.ndarray:
-        network = self.network_
-        if forest.n_nodes:
-            return network.infer(network.encode(forest), network.cell.output, at)
-        return np.zeros((0, network.cell.dim), network.embedding.dtype)
 
     def _narrowed_vectors(self) -> Vectors | None:
         if self.vectors is None:
@@ -100,6 +97,26 @@ class TreeAutoencoder(TreeModel):
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
         super()._rebuild(description, cell)
         self.network_.head = _decoder(self.network_)
+
+
+def node_vectors(network: Encoder, forest: Forest, at: str) -> np.ndarray:
+    """Each unknown word gets a random vector, seeded by its spelling, so that two names do not look the same."""
+    if network.cell.reads_chains and at == "nodes":
+        raise InputError("this model's cell reads the words as a chain, so it has no vector for a tree's nodes")
+    if not forest.n_nodes:
+        return np.zeros((0, network.cell.dim), network.embedding.dtype)
+    trees = network.encode(forest)
+    if (trees.ids == UNKNOWN).any():
+        places = np.flatnonzero(trees.ids >= 0)
+        tokens, first_use, rows = np.unique(trees.forest.tokens[places], return_index=True, return_inverse=True)
+        old_rows = trees.ids[places[first_use]]
+        table = network.embedding[old_rows].numpy()
+        for row in np.flatnonzero(old_rows == UNKNOWN):
+            seed = zlib.crc32(forest.lexicon.words[tokens[row]].lower().encode(errors="replace"))
+            table[row, : network.word_dim] = default_rng(seed).normal(0, network.recipe.word_std, network.word_dim)
+        trees.ids[places], network = rows, copy.copy(network)
+        network.embedding = Parameter(table, table.dtype).to(network.embedding.device)
+    return network.infer(trees, network.cell.output, at)
 
 
 def principal_components(vectors: Vectors, width: int) -> Vectors:
