@@ -50,8 +50,9 @@ def test_sentences_find_their_parses_despite_the_tokeniser():
     assert str(folder.second[1]) == "(-1 (-1 it) (-1 (-1 rose) (-1 .)))"
 
 
-def test_a_spreadsheets_commas_and_quoting(tmp_path):
-    (tmp_path / "saved.csv").write_text('#1 String,#2 String\n"""It rose.""","""Up,"" she said"\n')
+@pytest.mark.parametrize(("header", "mark"), [("#1 String,#2 String", ","), ('"#1 String"\t"#2 String"', "\t")])
+def test_a_spreadsheets_quoting(header, mark, tmp_path):
+    (tmp_path / "saved.csv").write_text(header + '\n"""It rose."""' + mark + '"""Up,"" she said"\n')
     pairs = rv.datasets.read_msrp("saved.csv")
     assert (pairs[0], pairs.labels) == (rv.datasets.read_msrp("msrp.txt")[0], None)
 
