@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from ..autodiff import Module, Tensor, concat, log_softmax, softmax, split
+from ..cells import MVRNN, RNTN
 from ..errors import InputError
 from ..structure import Cell
 from ..training.loop import Task
@@ -154,7 +155,8 @@ class PairModel(TreeModel):
         return softmax(network.head.logits(roots)[0]).numpy()
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
-        return _PRETRAINED if has_vectors else replace(_PRETRAINED, **_TRAINED_WORDS)
+        recipe = _PRETRAINED if has_vectors else replace(_PRETRAINED, **_TRAINED_WORDS)
+        return replace(recipe, dim=32) if issubclass(cell, RNTN | MVRNN) else recipe  # their cost is cubic in dim
 
     def _describe(self) -> dict[str, Any]:
         head = {"widths": self.network_.head.widths, "symmetric": self.network_.head.symmetric}
