@@ -153,10 +153,10 @@ def test_reductions_over_children(kind, equations):
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
-@pytest.mark.parametrize("at", ["nodes", "roots"])
+@pytest.mark.parametrize("at", ["nodes", "roots", "leaves"])
 def test_a_head_equals_the_same_ops_after_the_fold(at, runner):
     cell, table, w = strong_cell("treelstm", 9, 7), word_table(BINARY, 7), rv.Parameter(normal(5, 9), np.float64)
-    rows = BINARY.roots if at == "roots" else np.arange(BINARY.n_nodes)
+    rows = {"nodes": np.arange(BINARY.n_nodes), "roots": BINARY.roots, "leaves": np.flatnonzero(BINARY.arity == 0)}[at]
     targets, tensors = rows % 6 - 1, cell.named_parameters() | {"table": table, "head": w}
 
     def head(state, target):
@@ -266,7 +266,7 @@ PAIR = rv.parse_trees("(0 (0 a) (0 b))")
         ({"forest": PAIR[:0], "ids": np.zeros(0, int)}, rv.InputError, "from 1 to"),
         ({"targets": [0, 0, 0]}, ValueError, "head"),
         ({"targets": [0, 0], "head": lambda h, target: h}, rv.InputError, "3 nodes"),
-        ({"at": "leaves"}, ValueError, "at must be"),
+        ({"at": "twigs"}, ValueError, "at must be"),
         ({"runner": "fast"}, ValueError, "runner must be"),
         ({"input_dropout": 1.0}, ValueError, "dropout rate"),
         ({"cell": "rntn"}, TypeError, "rv.Cell"),

@@ -18,6 +18,7 @@ from .memory import Workspace, at, pick, pointer
 from .needs import downward, upward
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
+NODES, ROOTS, LEAVES = range(3)  # where the head runs
 _HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 
@@ -107,7 +108,7 @@ def _schedule(
     memory: int,
     table_rows: int,
     lanes: int,
-    roots_only: bool,
+    scored: int,
     backward: bool,
     top_down: bool,
 ) -> None:
@@ -127,7 +128,7 @@ def _schedule(
         at(stack, 11 * size),
     )
     level_start = at(stack, 12 * size)
-    table, most_needed = at(level_start, lanes + 1), 1 if top_down else nodes
+    table, most_needed = at(level_start, 2 * lanes + 2), 1 if top_down else nodes
     _assign_lanes(offsets, trees, lanes, lane_of, table)
     _fill(level_start, lanes + 1, 0)
     if top_down:
@@ -188,7 +189,16 @@ def _schedule(
     for i in range(2 * spare):
         starts[i + 2] += starts[i]
 
-    head_rows = trees if roots_only else nodes
+    next_row = at(level_start, lanes + 1)  # for each lane, where its rows of the head start
+    _fill(next_row, lanes + 1, 0)
+    for tree in range(trees):
+        count = 1 if scored == ROOTS else offsets[tree + 1] - offsets[tree]
+        for node in range(offsets[tree], offsets[tree + 1] if scored == LEAVES else 0):
+            count -= arity[node] > 0
+        next_row[lane_of[tree] + 1] += count
+    for lane in range(lanes):
+        next_row[lane + 1] += next_row[lane]
+    head_rows = next_row[lanes]
     all_rows, reads = rows + head_rows, nodes - trees + head_rows
     most_tasks = min(rows, spare) + (routines + 1) * lanes + 1
     forward = (
@@ -230,18 +240,14 @@ def _schedule(
         source[read] = row_of[source[read]]
 
     # The head's rows go lane by lane too, so that a state is mostly read on the core that computed it.
-    next_row = level_start
-    _fill(next_row, lanes + 1, 0)
-    for tree in range(trees):
-        next_row[lane_of[tree] + 1] += 1 if roots_only else offsets[tree + 1] - offsets[tree]
-    for lane in range(lanes):
-        next_row[lane + 1] += next_row[lane]
+    result = 0
     for tree in range(trees):
         i = next_row[lane_of[tree]]
-        for node in range(offsets[tree + 1] - 1 if roots_only else offsets[tree], offsets[tree + 1]):
-            row_node[rows + i], row_input[rows + i] = node, tree if roots_only else node
-            read_start[rows + i], source[nodes - trees + i] = nodes - trees + i, row_of[node]
-            i += 1
+        for node in range(offsets[tree + 1] - 1 if scored == ROOTS else offsets[tree], offsets[tree + 1]):
+            if scored != LEAVES or arity[node] == 0:
+                row_node[rows + i], row_input[rows + i] = node, result
+                read_start[rows + i], source[nodes - trees + i] = nodes - trees + i, row_of[node]
+                i, result = i + 1, result + 1
         next_row[lane_of[tree]] = i
     read_start[all_rows] = reads
 
@@ -259,7 +265,7 @@ def _scheduler() -> Any:
 
     whole, small, flag = numba.int64, numba.int32, types.boolean
     arrays = given(whole), given(small), given(small), given(small, 2), given(small), small[::1]
-    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, flag, flag, flag), "the scheduler")
+    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, whole, flag, flag), "the scheduler")
 
 
 def make_schedule(
@@ -270,15 +276,13 @@ def make_schedule(
     flags: np.ndarray,
     table_rows: int,
     lanes: int,
-    roots_only: bool,
+    scored: int,
     backward: bool,
     top_down: bool,
 ) -> Schedule:
     """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`."""
     nodes, routines = len(arity), len(flags)
     out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
-    memory = Workspace(4 * ((20 + 2 * routines) * nodes + (2 + 2 * routines) * lanes + 80))
-    _scheduler()(
-        offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, roots_only, backward, top_down
-    )
+    memory = Workspace(4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80))
+    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, scored, backward, top_down)
     return Schedule(out)

@@ -8,13 +8,14 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from ..autodiff import Module, Tensor, concat, log_softmax, softmax, split
+from ..autodiff import Tensor, concat, log_softmax, softmax, split
 from ..cells import MVRNN, RNTN
 from ..errors import InputError
-from ..structure import Cell
+from ..structure import Cell, fold
 from ..training.loop import Task
 from ..trees import Forest, TreePairs, as_forest
 from ..trees.pairs import Pairs, as_pairs
+from ..trees.reshape import lone_nodes
 from . import labels
 from .classifier import TreeClassifier, Trees
 from .encoded import Encoded
@@ -43,7 +44,7 @@ _PRETRAINED = Recipe(
 _TRAINED_WORDS: dict[str, Any] = {"word_learning_rate": 0.05, "word_std": 0.3, "word_dropout": 0.25}
 
 
-class PairHead(Module):
+class PairHead(Cell):
     """Layers over [a * b, |a - b|] (Tai, Socher and Manning, 2015), and over a - b too if the order matters.
 
     They end in a softmax of each of these `widths`. The first is the model's answer, and a second only helps it learn.
@@ -61,6 +62,10 @@ class PairHead(Module):
         difference = a - b
         logits = self.layers(concat(a * b, abs(difference), *([] if self.symmetric else [difference])), rng)
         return [logits[:, end - width : end] for width, end in zip(self.widths, np.cumsum(self.widths), strict=True)]
+
+    def leaf(self, x: Tensor) -> Tensor:
+        """The answer for one pair, from its two vectors. As a cell's method it runs compiled."""
+        return softmax(self.logits(x)[0][0])
 
 
 @dataclass(repr=False, eq=False)
@@ -112,7 +117,12 @@ class PairModel(TreeModel):
         network, pairs = self.network_, as_pairs(pairs)
         if not len(pairs):
             return np.zeros((0, self.target_.width), network.embedding.dtype)
-        return self._distributions(_encoded(network, pairs, _joined(pairs)))
+        joined = _joined(pairs)
+        try:
+            return self._distributions(network.encode(joined))
+        except InputError:
+            _encoded(network, pairs, joined)  # the same error, with the pair's number
+            raise
 
     def transform(self, trees: Trees) -> np.ndarray:
         """(trees, dim): the vector of each single tree."""
@@ -151,8 +161,9 @@ class PairModel(TreeModel):
 
     def _distributions(self, trees: Encoded) -> np.ndarray:
         network = self.network_
-        roots = Tensor(network.infer(trees, network.cell.output, "roots")).to(network.embedding.device)
-        return softmax(network.head.logits(roots)[0]).numpy()
+        roots = network.infer(trees, network.cell.output, "roots")
+        pairs = Tensor(roots.reshape(2, -1, roots.shape[1]).swapaxes(0, 1)).to(network.embedding.device)
+        return fold(network.head, lone_nodes(len(pairs)), pairs).numpy()
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         recipe = _PRETRAINED if has_vectors else replace(_PRETRAINED, **_TRAINED_WORDS)
@@ -216,7 +227,7 @@ class PairClassifier(PairModel):
 
 def _joined(pairs: TreePairs) -> Forest:
     """The first trees and then the second, so that one fold runs both."""
-    return Forest([*pairs.first, *pairs.second])
+    return Forest.concatenate([pairs.first, pairs.second])
 
 
 def _encoded(network: Encoder, pairs: TreePairs, joined: Forest) -> Encoded:

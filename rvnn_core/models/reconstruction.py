@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     trees: Encoded
     phrases: Forest  # the subtree under each inner node of the trees
     tops: np.ndarray  # for each phrase, that node
-    ids: np.ndarray  # for each node of the phrases, its word's row, or -1
+    ids: np.ndarray  # for each leaf of the phrases, its word's row, or -1
 
 
 class Reconstruction:
@@ -57,11 +57,17 @@ class Reconstruction:
         return Task(len(trees.forest), lambda groups: batches(trees, groups), lambda batch: self.errors(batch, rng))
 
     def errors(self, batch: Batch, rng: np.random.Generator | None = None) -> Tensor:
-        """The squared error at each node of the batch's phrases. `rng` turns dropout on."""
+        """The squared error at each leaf of the batch's phrases. `rng` turns dropout on."""
         vectors = self.network.fold(batch.trees, self.network.cell.output, "nodes", rng=rng)
         targets = self.targets.take(batch.ids, 0)
         return unfold(
-            self.decoder, batch.phrases, vectors, batch.tops, head=self.decoder.squared_error, targets=targets
+            self.decoder,
+            batch.phrases,
+            vectors,
+            batch.tops,
+            head=self.decoder.squared_error,
+            targets=targets,
+            at="leaves",
         )
 
     def scores(self, trees: Encoded) -> dict[str, float]:
@@ -69,7 +75,7 @@ class Reconstruction:
         groups = np.split(np.arange(count), range(_TREES_IN_SCORING, count, _TREES_IN_SCORING))
         error, uses = 0.0, np.zeros(len(self.targets), np.int64)
         for batch in batches(trees, groups):
-            error += float(self.errors(batch).data.sum(dtype=np.float64))
+            error += float(self.errors(batch).numpy().sum(dtype=np.float64))
             np.add.at(uses, batch.ids[batch.ids >= 0], 1)
         words = self.targets[uses > 0, :-1].astype(np.float64)
         uses = uses[uses > 0]
@@ -85,7 +91,9 @@ def batches(trees: Encoded, groups: Sequence[np.ndarray]) -> Iterator[Batch]:
         shuffled = next(trees.batches([np.concatenate(some)]))[0]
         tops = np.flatnonzero(shuffled.forest.arity)
         phrases, nodes = subtrees(shuffled.forest, tops)
-        ids, tree_cuts = shuffled.ids.take(nodes), shape.offsets_of(np.array([len(group) for group in some]))
+        is_leaf = phrases.arity == 0
+        ids, leaf_cuts = shuffled.ids.take(nodes[is_leaf]), shape.offsets_of(is_leaf)[phrases.offsets]
+        tree_cuts = shape.offsets_of(np.array([len(group) for group in some]))
         node_cuts = shuffled.forest.offsets[tree_cuts]
         phrase_cuts = tops.searchsorted(node_cuts)
         for k in range(len(some)):
@@ -94,5 +102,5 @@ def batches(trees: Encoded, groups: Sequence[np.ndarray]) -> Iterator[Batch]:
                 shuffled.part(*tree_cuts[k : k + 2]),
                 phrases[first:end],
                 tops[first:end] - node_cuts[k],
-                ids[phrases.offsets[first] : phrases.offsets[end]],
+                ids[leaf_cuts[first] : leaf_cuts[end]],
             )

@@ -37,15 +37,13 @@ def fold(
     categories  for each node, the number that the cell's `category` stands for, or -1 for weights of zero
     head        a function of a node's state, recorded and compiled with the cell; its result replaces the state
     targets     one row for each result, passed to the head as a second argument
-    at          "nodes", or "roots" for one result for each tree
+    at          "nodes"; "roots", for one result for each tree; or "leaves"
     training    turns dropout on; `rng` seeds it; `input_dropout` is a rate for each node's input
     runner      "compiled", "reference" (plain array ops), or "auto": compiled unless an op rules that out
 
     The backward pass is backpropagation through structure, which `reference.py` spells out.
     """
     forest = as_forest(forest)
-    if at not in ("nodes", "roots"):
-        raise ValueError(f'at must be "nodes" or "roots", not {at!r}')
     if not isinstance(inputs, Tensor):
         inputs = Tensor(inputs)
     nodes, sparse = forest.n_nodes, ids is not None
@@ -63,7 +61,7 @@ def fold(
         )
         leaves, chosen, rows = word_pass(rows, shared=sparse and not noisy)
         inputs = traverse(
-            words, leaves, inputs, chosen, sparse, None, None, None, False, training, input_dropout, rng, runner
+            words, leaves, inputs, chosen, sparse, None, None, None, "nodes", training, input_dropout, rng, runner
         )
         input_dropout = 0.0
     return traverse(
@@ -75,7 +73,7 @@ def fold(
         categories,
         head,
         targets,
-        at == "roots",
+        at,
         training,
         input_dropout,
         rng,

@@ -13,7 +13,7 @@ from ..autodiff.tape import Gradient, active_tape
 from ..autodiff.tensor import storage
 from ..errors import InputError, RecordingError
 from ..trees import Forest
-from ..trees.schedule import schedule
+from ..trees.schedule import PLACES, schedule
 from .cell import Cell
 from .plan import Plan, plan_for
 from .recording import Head, Mode, Roots, unflattened
@@ -30,7 +30,7 @@ def traverse(
     categories: Any,
     head: Head | None,
     targets: Array,
-    roots_only: bool,
+    at: str,
     training: bool,
     input_dropout: float,
     rng: np.random.Generator | None,
@@ -41,11 +41,13 @@ def traverse(
     tape, table, nodes = active_tape(), contiguous(storage(inputs)), len(rows)
     if tape.symbolic:
         raise RecordingError("fold and unfold cannot run inside a cell or a head")
+    if at not in PLACES:
+        raise ValueError(f'at must be "nodes", "roots" or "leaves", not {at!r}')
     if not 0 < nodes <= MAX_NODES:
         raise InputError(f"a pass takes from 1 to {MAX_NODES:,} nodes at a time, not {nodes:,}")
     if targets is not None:
-        count, what = (len(forest), "roots") if roots_only else (nodes, "nodes")
-        targets = _checked_targets(targets, table, head, count, what)
+        count = nodes if at == "nodes" else len(forest) if at == "roots" else nodes - np.count_nonzero(forest.arity)
+        targets = _checked_targets(targets, table, head, int(count), at)
 
     taped, target_shape = tape.is_open, None if targets is None else targets.shape[1:]
     mode = Mode(
@@ -63,7 +65,7 @@ def traverse(
     recording, weights = plan.recording, plan.weights()
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None
     routing = recording.routing if sparse else recording.dense_routing
-    order = schedule(forest, rows, len(table), routing, plan.runner.lanes(nodes), roots_only, taped, roots is not None)
+    order = schedule(forest, rows, len(table), routing, plan.runner.lanes(nodes), at, taped, roots is not None)
     if order.refused >= 0:
         explain_refusal(plan, forest, rows, len(table), order.refused)
     plan.load(weights)

@@ -25,6 +25,7 @@ def unfold(
     categories: Any = None,
     head: Head | None = None,
     targets: Array = None,
+    at: str = "nodes",
     training: bool = False,
     rng: np.random.Generator | None = None,
     runner: str = "auto",
@@ -60,6 +61,4 @@ def unfold(
         table, rows = concat(*map(widen, halves), axis=0), np.arange(count, count + len(own), dtype=np.int32)
     rows[forest.roots] = chosen
     roots = Roots(tuple(part.shape[1:] for part in parts), is_tuple, None if own is None else own.shape[1:])
-    return traverse(
-        cell, forest, table, rows, False, categories, head, targets, False, training, 0.0, rng, runner, roots
-    )
+    return traverse(cell, forest, table, rows, False, categories, head, targets, at, training, 0.0, rng, runner, roots)

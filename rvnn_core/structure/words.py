@@ -1,6 +1,5 @@
 """A cell's `word` method: the work that needs only a node's input, done once for each distinct word in a batch."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..autodiff import Tensor
 from ..errors import RecordingError
 from ..trees import Forest
+from ..trees.reshape import lone_nodes
 from .cell import Cell
 
 
@@ -39,10 +39,4 @@ def word_pass(rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.nd
     else:
         chosen, places[worded] = rows[worded], np.arange(len(worded))
     chosen = chosen if len(chosen) else places[:1].copy()  # a pass needs a node
-    return _leaves(len(chosen).bit_length())[: len(chosen)], chosen, places
-
-
-@cache
-def _leaves(bits: int) -> Forest:
-    count = 1 << bits
-    return Forest.from_arrays(np.arange(count + 1), np.zeros(count, int), np.full(count, -1), ())
+    return lone_nodes(len(chosen)), chosen, places

@@ -1,5 +1,7 @@
 """New forests from the nodes of another."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,3 +29,13 @@ def chains(forest: Forest) -> Forest:
     arity[offsets[:-1]], labels[offsets[1:] - 1] = 0, forest.labels[forest.roots]
     arrays = arity, forest.tokens[nodes], forest.lexicon, labels, forest.label_names
     return Forest.from_arrays(offsets, *arrays, forest.origins, forest.categories[nodes], forest.category_names)
+
+
+def lone_nodes(count: int) -> Forest:
+    """Trees of one bare node each. Folding them runs a cell's `leaf`, compiled, on each row of its input."""
+    return _lone_nodes(1 << count.bit_length())[:count]
+
+
+@cache
+def _lone_nodes(count: int) -> Forest:
+    return Forest.from_arrays(np.arange(count + 1), np.zeros(count, int), np.full(count, -1), ())

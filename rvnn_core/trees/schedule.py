@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.levels import READS_INPUT, SHAREABLE, make_schedule
+from rvnn_kernels.cpu.levels import LEAVES, NODES, READS_INPUT, ROOTS, SHAREABLE, make_schedule
 from rvnn_kernels.program import Schedule, Stage
 
 from .forest import Forest
 
 __all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels", "schedule"]
+
+PLACES = {"nodes": NODES, "roots": ROOTS, "leaves": LEAVES}
 
 
 class Routing(NamedTuple):
@@ -41,11 +43,11 @@ def schedule(
     table_rows: int,
     routing: Routing,
     lanes: int,
-    roots_only: bool,
+    at: str,
     backward: bool,
     top_down: bool,
 ) -> Schedule:
-    return make_schedule(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, roots_only, backward, top_down)
+    return make_schedule(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, PLACES[at], backward, top_down)
 
 
 def levels(plan: Schedule) -> Iterator[Level]:
