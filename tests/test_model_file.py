@@ -72,6 +72,30 @@ def test_a_cell_instance_is_copied_with_its_settings(path):
     assert (before == cell.W.data).all()
 
 
+class Masked(Blend):
+    def __init__(self, dim, input_dim=None, rng=None, share=0.5, squashes=(rv.tanh,)):
+        super().__init__(dim, input_dim, rng, share)
+        self.mask, self.squashes = self.rng.random(dim, np.float32), squashes
+
+    def leaf(self, x):
+        return self.squashes[0](x + 1) * self.mask
+
+
+def test_a_cells_numbers_and_arrays_come_back_with_its_class(path):
+    assert reloaded(trained(Masked(6, rng=5, share=0.2)), path, Masked).network_.cell.share == 0.2
+
+
+def test_a_cell_that_differs_in_what_cannot_be_saved_is_refused(path):
+    reloaded(trained(Masked(6, squashes=[rv.sigmoid])), path, Masked(6, squashes=(rv.sigmoid,)))
+    with pytest.raises(rv.InputError, match=r"squashes was .*sigmoid.* is now .*tanh"):
+        rv.load(path, Masked)
+
+
+@pytest.mark.parametrize("cell", [rv.TreeLSTM(6, max_children=3), rv.MVRNN(6, rank=2), rv.SURNN(6, categories=4)])
+def test_an_instance_of_a_built_in_cell_loads_by_itself(cell, path):
+    assert type(reloaded(trained(cell), path).network_.cell) is type(cell)
+
+
 def test_a_float64_cell_stays_float64(path):
     assert reloaded(trained(rv.RNTN(6, rng=0).astype(np.float64)), path).transform(TREES).dtype == np.float64
 

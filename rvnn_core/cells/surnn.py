@@ -13,6 +13,7 @@ class SURNN(TreeRNN):
 
     def __init__(self, dim: int, input_dim: int | None = None, rng: Seed = None, categories: int = 1) -> None:
         super().__init__(dim, input_dim, rng)
+        self.categories = categories
         self.W = Parameter(np.stack([mean_of_children(dim, self.rng) for _ in range(categories)]))
         self.b = self.weight(categories, dim, std=0)
 

@@ -20,6 +20,7 @@ from ..structure.recording import Head
 from ..training import OPTIMIZERS, Optimizer
 from ..training.progress import Progress
 from ..trees import Forest, Vectors, chains, read_vectors
+from . import cell_state
 from .categories import CategoryPairs
 from .encoded import Encoded
 from .layers import FeedForward
@@ -169,8 +170,12 @@ class Encoder(Module):
         kind = type(self.cell)
         name = next((name for name, built_in in CELLS.items() if built_in is kind), None)
         cell = {"name": name or kind.__qualname__, "built_in": name is not None, "dim": int(self.cell.dim)}
+        if name is None:
+            cell |= {"options": self.options, "state": cell_state.state_of(self.cell)}
+        else:  # from the cell itself, as it may have come as an instance
+            cell |= {"options": {option: getattr(self.cell, option) for option in _option_names(kind)}}
         return {
-            "cell": cell | {"options": self.options},
+            "cell": cell,
             "recipe": asdict(self.recipe),
             "category_pairs": self.pairs and self.pairs.pairs,
             "word_dim": self.word_dim,
@@ -186,6 +191,7 @@ class Encoder(Module):
         choice = saved["name"] if own is None else own
         vocabulary = Vocabulary(description["words"])
         cell = _built(_resolved(choice), saved["dim"], word_dim, np.random.default_rng(0), saved["options"])
+        cell_state.restore(cell, saved.get("state", {}))
         pairs = None if description["category_pairs"] is None else CategoryPairs(description["category_pairs"])
         table = np.zeros((len(vocabulary), word_dim), np.float32)
         return cls(vocabulary, table, cell, saved["options"], pairs, Recipe(**description["recipe"])), choice
@@ -196,6 +202,11 @@ def _resolved(choice: CellChoice) -> type[Cell] | Cell:
     if isinstance(choice, Cell) or (isinstance(choice, type) and issubclass(choice, Cell)):
         return choice
     raise InputError(f"cell must be one of {', '.join(CELLS)}, or a subclass or instance of rv.Cell, not {choice!r}")
+
+
+def _option_names(kind: type[Cell]) -> list[str]:
+    """The constructor's parameters after dim, input_dim and rng."""
+    return list(inspect.signature(kind).parameters)[3:]
 
 
 def _built(
