@@ -88,3 +88,18 @@ def test_a_tree_of_the_wrong_shape_is_named(cell, tree, cause, tmp_path):
     for use in (model.predict, model.evaluate, model.fit, lambda dev: model.fit(PAIRS, dev=dev)):
         with pytest.raises(rv.InputError, match=rf"tree 1, node \d \(.*trees.txt, line 3\) has {cause}"):
             use(wrong)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"update_dropout": 2}, "update_dropout must be at least 0 and below 1, not 2"),
+        ({"update_dropout": "x"}, "update_dropout must be .* not 'x'"),
+        ({"max_children": 10**20}, "max_children must be at most 65,536"),
+        ({"dim": 3}, "'dim', which this cell does not take; it takes max_children, update_dropout"),
+        ("max_children", "must be a dict"),
+    ],
+)
+def test_cell_options_are_checked_before_the_cell_is_built(options, message):
+    with pytest.raises(rv.InputError, match=message):
+        classifier("treelstm", cell_options=options).fit(PAIRS)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..autodiff import Tensor, concat, sigmoid, split, tanh
 from ..structure import Cell, dropout
-from ..structure.cell import Seed, checked_count
+from ..structure.cell import Seed, checked_count, checked_rate
 
 Memory = tuple[Tensor, Tensor]
 
@@ -24,7 +24,8 @@ class TreeLSTM(Cell):
         update_dropout: float = 0.0,
     ) -> None:
         super().__init__(dim, input_dim, rng)
-        self.max_children, self.update_dropout = checked_count("max_children", max_children), update_dropout
+        self.max_children = checked_count("max_children", max_children)
+        self.update_dropout = checked_rate("update_dropout", update_dropout)
         self.W, self.b_leaf = self.weight(3 * dim, self.input_dim), self.weight(3 * dim)
         self.U, self.b = (
             self.weight((max_children + 3) * dim, max_children * dim),

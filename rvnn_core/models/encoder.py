@@ -71,14 +71,12 @@ class Encoder(Module):
         word_dim = word_dim or recipe.word_dim or dim
 
         # A constructor with one of these parameters is told what the training trees call for.
-        accepted, options = inspect.signature(cls.kind_of(choice)).parameters, dict(settings["cell_options"] or {})
+        accepted, options = _option_names(cls.kind_of(choice)), _checked_options(settings["cell_options"], choice)
         pairs = CategoryPairs.of(forest) if "categories" in accepted else None
         if isinstance(choice, type):
             options |= {"categories": len(pairs)} if pairs else {}
             if "max_children" in accepted:
                 options.setdefault("max_children", int(np.clip(forest.arity.max(), 2, _MOST_CHILDREN)))
-        for name in options.keys() - (accepted.keys() if isinstance(choice, type) else set()):
-            raise InputError(f"cell_options has {name!r}, which this cell does not take")
         cell = _built(choice, dim, word_dim, rng, options)
         vocabulary, table = first_vectors(forest, vectors, word_dim, recipe.word_std, recipe.max_vectors, rng, progress)
         return cls(vocabulary, table, cell, options, pairs, recipe)
@@ -207,6 +205,17 @@ def _resolved(choice: CellChoice) -> type[Cell] | Cell:
 def _option_names(kind: type[Cell]) -> list[str]:
     """The constructor's parameters after dim, input_dim and rng."""
     return list(inspect.signature(kind).parameters)[3:]
+
+
+def _checked_options(options: Any, choice: type[Cell] | Cell) -> dict[str, Any]:
+    if not isinstance(options, Mapping | None):
+        raise InputError(f"cell_options must be a dict from names to values, not {options!r}")
+    accepted = _option_names(choice) if isinstance(choice, type) else []
+    for name in dict(options or {}).keys() - accepted:
+        raise InputError(
+            f"cell_options has {name!r}, which this cell does not take; it takes {', '.join(accepted) or 'none'}"
+        )
+    return dict(options or {})
 
 
 def _built(

@@ -9,13 +9,23 @@ from ..autodiff.arrays import Shape
 from ..errors import InputError
 
 Seed: TypeAlias = np.random.Generator | int | None
+_LARGEST_COUNT = 1 << 16  # far beyond any memory, and short of sizes that NumPy cannot state
 
 
 def checked_count(name: str, value: Any) -> int:
     """A cell's option that counts something. It may come straight from a command line."""
     if not isinstance(value, int | np.integer) or value < 1:
         raise InputError(f"{name} must be a whole number, at least 1, not {value!r}")
+    if value > _LARGEST_COUNT:
+        raise InputError(f"{name} must be at most {_LARGEST_COUNT:,}, not {value}")
     return int(value)
+
+
+def checked_rate(name: str, value: Any) -> float:
+    """The same for a rate of dropout."""
+    if not (isinstance(value, int | float | np.floating) and 0 <= value < 1):
+        raise InputError(f"{name} must be at least 0 and below 1, not {value!r}")
+    return float(value)
 
 
 class Cell(Module):
