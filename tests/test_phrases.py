@@ -129,3 +129,11 @@ def test_the_command(model, tmp_path, monkeypatch):
     assert [(record["words"][0], record["nearest"][0]["tree"]) for record in records] == [("not", 0), ("very", 1)]
     assert records[0]["nearest"][0]["span"] == [0, 2]
     assert run(status=2) == run("not good", status=1) == []
+
+
+def test_an_autoencoders_unknown_words_differ_as_they_do_in_transform():
+    model = rv.TreeAutoencoder(dim=6, epochs=1, verbose=False).fit(TREES)
+    names = rv.parse_trees("(-1 Ada) (-1 Grace)")
+    index = rv.PhraseIndex(model, names)
+    np.testing.assert_allclose(index.vectors, model.transform(names), atol=1e-6)
+    assert index.nearest(names[1], 1)[0].words == ("Grace",)

@@ -10,8 +10,10 @@ import numpy as np
 from ..errors import InputError
 from ..trees import Forest, as_forest, chains, subtrees
 from ..trees.names import describe
+from .autoencoder import TreeAutoencoder, node_vectors
 from .classifier import Trees
 from .encoder import Encoder
+from .paraphrase import ParaphraseDetector
 from .tree_model import TreeModel
 
 _CHUNK = 16_384  # nodes in indexing, and phrases in a search
@@ -50,6 +52,7 @@ class PhraseIndex:
         if max_words is not None:
             _check_count("max_words", max_words, min_words)
         self.network, self.trees = network, as_forest(trees)
+        self._spells_unknown_words = isinstance(model, TreeAutoencoder | ParaphraseDetector)
         offsets = self.trees.offsets
         cuts = np.unique(np.append(offsets.searchsorted(np.arange(0, offsets[-1], _CHUNK)), len(self.trees))).tolist()
         parts = [self.trees[first:end] for first, end in pairwise(cuts)]
@@ -82,7 +85,7 @@ class PhraseIndex:
         if metric not in self.METRICS:
             raise InputError(f"metric must be one of {', '.join(self.METRICS)}, not {metric!r}")
         forest = as_forest(queries)
-        return (self._around(target, k, metric) for target in (self._root_vectors(forest) if len(forest) else ()))
+        return (self._around(target, k, metric) for target in (self._vectors(forest) if len(forest) else ()))
 
     def _around(self, target: np.ndarray, k: int, metric: str) -> list[Neighbour]:
         chunks = (self.vectors[first : first + _CHUNK] for first in range(0, len(self), _CHUNK))
@@ -92,16 +95,18 @@ class PhraseIndex:
         near = near[np.argsort(distances[near], kind="stable")[:k]]
         return [self._neighbour(self.nodes.item(row), distances.item(row)) for row in near]
 
-    def _root_vectors(self, forest: Forest) -> np.ndarray:
-        return self.network.infer(self.network.encode(forest), self.network.cell.output, "roots")
+    def _vectors(self, forest: Forest, at: str = "roots") -> np.ndarray:
+        if self._spells_unknown_words:
+            return node_vectors(self.network, forest, at)
+        return self.network.infer(self.network.encode(forest), self.network.cell.output, at)
 
     def _node_vectors(self, forest: Forest, nodes: np.ndarray) -> np.ndarray:
         if not self.network.cell.reads_chains:
-            return self.network.infer(self.network.encode(forest), self.network.cell.output, "nodes")[nodes]
+            return self._vectors(forest, "nodes")[nodes]
         # A chain shares nothing with its phrases, so each is read afresh.
         words = np.diff(forest.spans()[nodes]).cumsum()
         groups = np.split(nodes, np.flatnonzero(np.diff(words // _CHUNK)) + 1)
-        return np.concatenate([self._root_vectors(subtrees(forest, group)[0]) for group in groups])
+        return np.concatenate([self._vectors(subtrees(forest, group)[0]) for group in groups])
 
     def _neighbour(self, node: int, distance: float) -> Neighbour:
         tree = int(self.trees.offsets.searchsorted(node, "right")) - 1
