@@ -137,3 +137,13 @@ def test_an_autoencoders_unknown_words_differ_as_they_do_in_transform():
     index = rv.PhraseIndex(model, names)
     np.testing.assert_allclose(index.vectors, model.transform(names), atol=1e-6)
     assert index.nearest(names[1], 1)[0].words == ("Grace",)
+
+
+def test_the_command_reads_the_categories_that_a_model_needs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("trees.txt").write_text("(S::1 (NP a) (VP b))\n(S::0 (NP a) (VP c))\n" * 10)
+    model = rv.TreeClassifier("surnn", dim=4, epochs=1, verbose=False).fit(rv.read_trees("trees.txt", categories=True))
+    model.save("model")
+    result = CliRunner().invoke(main, ["nearest", "--model", "model", "--phrases", "trees.txt", "(S (NP a) (VP c))"])
+    assert model.needs_categories_
+    assert result.stdout.splitlines()[1].split()[:3] == ["0.0000", "a", "c"]

@@ -10,10 +10,12 @@ from . import options
 from .console import printable
 from .inputs import requested_trees
 from .task import Request
+from .tasks.trees import Trees
 
 _COUNT = click.IntRange(1)
 
 
+@options.added(Trees.read_options)
 @click.command()
 @click.argument("typed", metavar="[TREE]...", nargs=-1)
 @click.option("--model", "model_path", required=True, metavar="FILE", help="A file from rvnn train.")
@@ -39,12 +41,16 @@ def nearest(
     as_json: bool,
     encoding: str,
     device: str,
+    categories: bool,
 ) -> None:
     """Find the phrases whose vectors are nearest to a tree's, such as '((-1 not) (-1 good))'."""
     if bool(typed) == (path is not None):
         raise click.UsageError("give either trees as arguments or --input FILE")
-    model, queries = rv.load(model_path, device=device), requested_trees(Request(typed, path, as_json, encoding))
-    index = rv.PhraseIndex(model, rv.read_trees(phrases, encoding), min_words=min_words, max_words=max_words)
+    model = rv.load(model_path, device=device)
+    categories = categories or model.needs_categories_
+    queries = requested_trees(Request(typed, path, as_json, encoding), categories)
+    trees = rv.read_trees(phrases, encoding, categories=categories)
+    index = rv.PhraseIndex(model, trees, min_words=min_words, max_words=max_words)
     for number, (query, found) in enumerate(zip(queries, index.search(queries, k, metric=metric), strict=True)):
         if as_json:
             print(json.dumps({"words": query.words, "nearest": [neighbour._asdict() for neighbour in found]}))
