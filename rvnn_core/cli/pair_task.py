@@ -7,14 +7,14 @@ import click
 import rvnn_core as rv
 
 from .inputs import requested_trees
-from .task import Request, Task
+from .task import PIPELINE, Request, Task
 
 
 class PairTask(Task):
     dataset: ClassVar[str | None] = "sick"
     read_options = (
         click.Option(["--parses"], metavar="FOLDER", help="The sentences' trees, in the treelstm layout."),
-        click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences."),
+        PIPELINE,
         click.Option(
             ["--tree-kind"],
             type=click.Choice(rv.datasets.TREE_KINDS),

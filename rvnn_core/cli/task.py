@@ -7,6 +7,8 @@ import click
 
 import rvnn_core as rv
 
+PIPELINE = click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences.")
+
 
 class Request(NamedTuple):
     """What `rvnn predict` was given: either `typed` arguments or a `path`."""

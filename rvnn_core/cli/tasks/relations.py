@@ -8,13 +8,13 @@ import click
 import rvnn_core as rv
 
 from ..console import printable
-from ..task import Request, Task
+from ..task import PIPELINE, Request, Task
 
 
 class Relations(Task):
     name, estimator = "relations", rv.RelationClassifier
     read_options = (
-        click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences."),
+        PIPELINE,
         click.Option(["--wordnet"], metavar="FOLDER", help="Relations: WordNet's files, for the feature hypernyms."),
     )
 
