@@ -253,3 +253,19 @@ def test_a_closed_pipe_is_quiet():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.close()
         assert messages(process.stderr.read()) == []
+
+
+@pytest.mark.parametrize("option", ["--vectors-member", "--vectors-encoding"])
+def test_options_of_absent_vectors_are_refused(option):
+    assert "there is no --vectors" in run(*TRAIN, option, "latin-1", status=2).stderr
+
+
+def test_a_cell_other_than_the_autoencoders_is_refused():
+    rv.TreeAutoencoder(dim=4, epochs=1, verbose=False).fit(TREES).save("autoencoder")
+    Path("pairs").mkdir()
+    for name, text in {"toks": "a b\nc d\n", "parents": "0 1\n0 1\n"}.items():
+        for side in "ab":
+            Path(f"pairs/{side}.{name}").write_text(text)
+    Path("pairs/sim.txt").write_text("0\n1\n")
+    options = "--task", "paraphrase", "--train", "pairs", "--autoencoder", "autoencoder", "--out", "out"
+    assert "has the cell treernn; name that in place of rntn" in refusal("train", "rntn", *options)

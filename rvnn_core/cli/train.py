@@ -70,6 +70,8 @@ def train(
     """
     if (dataset is None) == (train_path is None) or (dataset and dev_path):
         raise click.UsageError("give either --train FILE, perhaps with --dev FILE, or --dataset NAME")
+    if vectors is None and (vectors_member or vectors_encoding):
+        raise click.UsageError("--vectors-member and --vectors-encoding describe --vectors, and there is no --vectors")
     task = TASKS[task_name or sources.USUAL_TASKS.get(dataset or "", "trees")]
     sources.check_dataset(task, dataset, data_folder)
     of_reader, of_fit = options.names(task.read_options), options.names(task.fit_options)

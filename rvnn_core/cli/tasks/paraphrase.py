@@ -25,6 +25,8 @@ class Paraphrase(PairTask):
         pretrained = None if autoencoder is None else rv.load(autoencoder)
         if not isinstance(pretrained, rv.TreeAutoencoder | None):
             raise rv.InputError(f"{autoencoder} holds a {type(pretrained).__name__}; train it with --task autoencoder")
+        if pretrained is not None and pretrained.cell != model.cell:
+            raise rv.InputError(f"{autoencoder} has the cell {pretrained.cell}; name that in place of {model.cell}")
         model.fit(train, dev=dev, pretraining=pretrained)
 
     def predict(self, model: rv.ParaphraseDetector, request: Request, **options: Any) -> None:
