@@ -255,3 +255,10 @@ def test_settings_follow_scikit_learn():
     assert set(SETTINGS) <= inspect.signature(rv.TreeClassifier).parameters.keys()
     with pytest.raises(rv.InputError, match="no setting 'size'"):
         model.set_params(size=4)
+
+
+def test_roots_without_a_label_are_counted_aloud(capsys):
+    classifier(verbose=True).fit(rv.parse_trees("(-1 bad) (0 fair) (1 good)"))
+    assert "1 of 3 training trees have no label at the root" in capsys.readouterr().err
+    classifier(verbose=True).fit(TRAIN[:5])
+    assert "no label" not in capsys.readouterr().err

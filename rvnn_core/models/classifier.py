@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..structure import Cell
 from ..training import cross_entropy, metrics
 from ..training.loop import Task
+from ..training.progress import Progress
 from ..trees import Forest, Label, Tree, as_forest
 from . import labels
 from .encoded import Encoded
@@ -74,6 +75,10 @@ class TreeClassifier(TreeModel):
         if len(classes) == 1:
             raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
         examples.targets(classes, "the training set")  # before the vectors are read, which is slow
+        if y is None and 0 < (bare := int((forest.labels[forest.roots] < 0).sum())) < len(forest):
+            Progress(self.verbose).say(
+                f"{bare:,} of {len(forest):,} training trees have no label at the root; in a file, -1 means none"
+            )
         network, rng = self._begin(forest)
         network.head = SoftmaxHead(network, len(classes), rng)
         task = _task(network, *_prepared(network, examples, classes, "the training set"), rng)
