@@ -30,7 +30,20 @@ from .autodiff import (
     tanh,
     where,
 )
-from .cells import CELLS, LSTM, MVRNN, RNN, RNTN, SURNN, Average, ChildAttention, ChildSumTreeLSTM, TreeLSTM, TreeRNN
+from .cells import (
+    CELLS,
+    LSTM,
+    MVRNN,
+    RNN,
+    RNTN,
+    SURNN,
+    Average,
+    ChildAttention,
+    ChildSumTreeLSTM,
+    Decoder,
+    TreeLSTM,
+    TreeRNN,
+)
 from .errors import DeviceError, DivergenceError, InputError, RecordingError
 from .models import (
     ListOpsClassifier,
@@ -92,6 +105,7 @@ __all__ = [
     "Cell",
     "ChildAttention",
     "ChildSumTreeLSTM",
+    "Decoder",
     "DeviceError",
     "DivergenceError",
     "EntityPair",

@@ -43,3 +43,9 @@ def test_links_lead_to_files(page):
 def test_every_setting_is_documented():
     text = (ROOT / "docs" / "training.md").read_text("utf-8")
     assert [name for name in rv.TreeClassifier().get_params() if f"`{name}`" not in text] == []
+
+
+@each_page
+def test_the_names_that_a_page_mentions_exist(page):
+    names = re.findall(r"\brv\.(datasets\.)?(\w+)", page.read_text("utf-8"))
+    assert [name for inner, name in names if not hasattr(rv.datasets if inner else rv, name)] == []
