@@ -87,11 +87,11 @@ def test_a_cells_numbers_and_arrays_come_back_with_its_class(path):
 
 def test_a_cell_that_differs_in_what_cannot_be_saved_is_refused(path):
     reloaded(trained(Masked(6, squashes=[rv.sigmoid])), path, Masked(6, squashes=(rv.sigmoid,)))
-    with pytest.raises(rv.InputError, match=r"squashes was .*sigmoid.* is now .*tanh"):
+    with pytest.raises(rv.InputError, match=r"squashes was .*[Ss]igmoid.* is now .*[Tt]anh"):
         rv.load(path, Masked)
 
 
-@pytest.mark.parametrize("cell", [rv.TreeLSTM(6, max_children=3), rv.MVRNN(6, rank=2), rv.SURNN(6, categories=4)])
+@pytest.mark.parametrize("cell", [rv.TreeLSTM(6, max_children=3), rv.MVRNN(6, rank=2), rv.SURNN(6, categories=5)])
 def test_an_instance_of_a_built_in_cell_loads_by_itself(cell, path):
     assert type(reloaded(trained(cell), path).network_.cell) is type(cell)
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,9 @@ def _summary(value: Any, depth: int) -> Any:
     if isinstance(value, np.ndarray | Tensor):
         array = value.numpy() if isinstance(value, Tensor) else value
         return f"an array with checksum {zlib.crc32(str(array.tolist()).encode()):08x}"
-    if isinstance(value, Module | dict | list | tuple):
-        members = vars(value) if isinstance(value, Module) else value
+    has_members = isinstance(value, Module) or (is_dataclass(value) and not callable(value))
+    members = getattr(value, "__dict__", None) if has_members else value
+    if isinstance(members, dict | list | tuple):
         named = members.items() if isinstance(members, dict) else enumerate(members)
         return {str(name): part for name, member in named if (part := _summary(member, depth - 1)) is not None} or None
-    return getattr(value, "__name__", None)
+    return getattr(value, "__name__", type(value).__name__) if callable(value) else None

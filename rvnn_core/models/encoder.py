@@ -204,7 +204,10 @@ def _resolved(choice: CellChoice) -> type[Cell] | Cell:
 
 def _option_names(kind: type[Cell]) -> list[str]:
     """The constructor's parameters after dim, input_dim and rng."""
-    return list(inspect.signature(kind).parameters)[3:]
+    parameters = enumerate(inspect.signature(kind).parameters.values())
+    return [
+        p.name for at, p in parameters if p.kind is p.KEYWORD_ONLY or (at > 2 and p.kind is p.POSITIONAL_OR_KEYWORD)
+    ]
 
 
 def _checked_options(options: Any, choice: type[Cell] | Cell) -> dict[str, Any]:
