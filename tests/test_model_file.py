@@ -87,7 +87,7 @@ def test_a_cells_numbers_and_arrays_come_back_with_its_class(path):
 
 def test_a_cell_that_differs_in_what_cannot_be_saved_is_refused(path):
     reloaded(trained(Masked(6, squashes=[rv.sigmoid])), path, Masked(6, squashes=(rv.sigmoid,)))
-    with pytest.raises(rv.InputError, match=r"squashes was .*[Ss]igmoid.* is now .*[Tt]anh"):
+    with pytest.raises(rv.InputError, match=r"squashes was .*Sigmoid.* is now .*Tanh"):
         rv.load(path, Masked)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import Module, Parameter, Tensor
+from ..autodiff import Module, Op, Parameter, Tensor
 from ..errors import InputError
 from ..structure import Cell
 
@@ -56,4 +56,6 @@ def _summary(value: Any, depth: int) -> Any:
     if isinstance(members, dict | list | tuple):
         named = members.items() if isinstance(members, dict) else enumerate(members)
         return {str(name): part for name, member in named if (part := _summary(member, depth - 1)) is not None} or None
+    if isinstance(op := getattr(value, "__self__", None), Op):  # rv.tanh and its like share one method
+        return type(op).__name__
     return getattr(value, "__name__", type(value).__name__) if callable(value) else None
