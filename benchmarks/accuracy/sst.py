@@ -20,6 +20,15 @@ ROWS: dict[str, dict[str, Any]] = {name: {"cell": name} for name in rv.CELLS} | 
         "word_l2": 3e-3,
         "word_dropout": 2,
     },
+    "rntn-vectors-long": {
+        "cell": "rntn",
+        "epochs": 30,
+        "patience": 30,
+        "averaging": 0.75,
+        "learning_rates": {"cell.V": 0.0007},
+        "word_learning_rate": 0.2,
+        "input_dropout": 0.45,
+    },
     "treelstm-300": {
         "cell": "treelstm",
         "cell_options": {"update_dropout": 0.25},
