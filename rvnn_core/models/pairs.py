@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from ..autodiff import Tensor, concat, log_softmax, softmax, split
+from ..autodiff import Tensor, concat, log_softmax, softmax
 from ..cells import MVRNN, RNTN
 from ..errors import InputError
 from ..structure import Cell, fold
+from ..structure.recording import unflattened
 from ..training.loop import Task
 from ..trees import Forest, TreePairs, as_forest
 from ..trees.pairs import Pairs, as_pairs
@@ -56,16 +57,20 @@ class PairHead(Cell):
         self.widths, self.symmetric = widths, symmetric
         self.layers = network.feed_forward((2 if symmetric else 3) * network.cell.dim, sum(widths), rng)
 
-    def logits(self, roots: Tensor, rng: np.random.Generator | None = None) -> list[Tensor]:
-        """`roots` has the vectors of the first trees, and then those of the second."""
-        a, b = split(roots, 2, axis=0)
+    def leaf(self, x: Tensor) -> tuple[Tensor, ...]:
+        """The logits of each softmax, from a pair's two vectors. As a cell's method it runs compiled."""
+        a, b = x
         difference = a - b
-        logits = self.layers(concat(a * b, abs(difference), *([] if self.symmetric else [difference])), rng)
-        return [logits[:, end - width : end] for width, end in zip(self.widths, np.cumsum(self.widths), strict=True)]
+        logits = self.layers(concat(a * b, abs(difference), *([] if self.symmetric else [difference])))
+        return unflattened(logits, [(width,) for width in self.widths])
 
-    def leaf(self, x: Tensor) -> Tensor:
-        """The answer for one pair, from its two vectors. As a cell's method it runs compiled."""
-        return softmax(self.logits(x)[0][0])
+    def probabilities(self, logits: Sequence[Tensor]) -> Tensor:
+        return softmax(logits[0])
+
+    def loss(self, logits: Sequence[Tensor], target: Tensor) -> Tensor:
+        """`target` has the weighted distributions, and then their logarithms."""
+        weighted, logs = target
+        return (weighted * (logs - concat(*map(log_softmax, logits)))).sum()
 
 
 @dataclass(repr=False, eq=False)
@@ -163,7 +168,7 @@ class PairModel(TreeModel):
         network = self.network_
         roots = network.infer(trees, network.cell.output, "roots")
         pairs = Tensor(roots.reshape(2, -1, roots.shape[1]).swapaxes(0, 1)).to(network.embedding.device)
-        return fold(network.head, lone_nodes(len(pairs)), pairs).numpy()
+        return fold(network.head, lone_nodes(len(pairs)), pairs, head=network.head.probabilities).numpy()
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         recipe = _PRETRAINED if has_vectors else replace(_PRETRAINED, **_TRAINED_WORDS)
@@ -245,16 +250,19 @@ def _task(
     """A pair's loss is the weighted sum of KL(target ‖ prediction) over the head's softmaxes."""
     targets, count = np.hstack(wanted), len(wanted[0])
     weighted = np.hstack([weight * rows for weight, rows in zip(weights, wanted, strict=False)])
-    weighted, logs = (a.astype(network.embedding.dtype) for a in (weighted, np.log(np.where(targets, targets, 1))))
+    answers = np.stack([weighted, np.log(np.where(targets, targets, 1))], 1).astype(network.embedding.dtype)
     shuffled = network.shuffler(trees, rng)
 
     def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Encoded, np.ndarray]]:
-        both = [np.concatenate([group, group + count]) for group in groups]
+        both = [np.column_stack([group, group + count]).ravel() for group in groups]
         return ((batch, group) for group, (batch, _) in zip(groups, shuffled(both), strict=True))
 
     def losses(batch: tuple[Encoded, np.ndarray]) -> Tensor:
         sentences, group = batch
-        logits = network.head.logits(network.fold(sentences, network.cell.output, "roots", rng=rng), rng)
-        return (weighted[group] * (logs[group] - concat(*[log_softmax(part) for part in logits]))).sum(-1)
+        pairs, head = (
+            network.fold(sentences, network.cell.output, "roots", rng=rng).reshape(len(group), 2, -1),
+            network.head,
+        )
+        return fold(head, lone_nodes(len(group)), pairs, head=head.loss, targets=answers[group], training=True, rng=rng)
 
     return Task(count, batches, losses)
