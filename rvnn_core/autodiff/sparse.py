@@ -46,7 +46,7 @@ class RowGradient:
         return self._rows.copy() if self._uploaded_rows is None else self._uploaded_rows
 
     def dense(self) -> Array:
-        table = np.zeros_like(self.values, shape=self.shape)
+        table = (np.empty_like if len(self._rows) == self.shape[0] else np.zeros_like)(self.values, shape=self.shape)
         table[self.rows] = self.values
         return table
 

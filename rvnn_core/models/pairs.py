@@ -106,12 +106,12 @@ class PairModel(TreeModel):
         train = self._labelled(pairs, y)
         targets = self._targets(train)
         wanted = [target.distributions(train) for target in targets]  # before the vectors are read, which is slow
-        network, rng = self._begin(forest := _joined(train))
+        network, rng = self._begin(forest := _joined(train, Encoder.kind_of(self.cell)))
         network.head = PairHead(network, [target.width for target in targets], bool(self.symmetric), rng)
         task = _task(network, _encoded(network, train, forest), wanted, [1.0, self.joint_weight], rng)
         if dev is not None:
             dev = self._labelled(dev, dev_y)
-            dev_trees, dev_wanted = _encoded(network, dev, _joined(dev)), targets[0].distributions(dev)
+            dev_trees, dev_wanted = _encoded(network, dev, _joined(dev, network.cell)), targets[0].distributions(dev)
             task.validate = lambda: targets[0].measures(self._distributions(dev_trees), dev_wanted)
             task.lower_is_better = next(iter(targets[0].measures(dev_wanted, dev_wanted))) == "mse"
         self._train(network, task, rng, target_=targets[0], tree_kind_=train.tree_kind)
@@ -122,7 +122,7 @@ class PairModel(TreeModel):
         network, pairs = self.network_, as_pairs(pairs)
         if not len(pairs):
             return np.zeros((0, self.target_.width), network.embedding.dtype)
-        joined = _joined(pairs)
+        joined = _joined(pairs, network.cell)
         try:
             return self._distributions(network.encode(joined))
         except InputError:
@@ -230,8 +230,10 @@ class PairClassifier(PairModel):
         return replace(super()._default_recipe(cell, has_vectors), hidden=200, dropout=0.2, epochs=14)
 
 
-def _joined(pairs: TreePairs) -> Forest:
+def _joined(pairs: TreePairs, cell: Cell | type[Cell]) -> Forest:
     """The first trees and then the second, so that one fold runs both."""
+    if cell.reads_chains and pairs.tree_kind == "dependency":
+        raise InputError('this cell reads words in order, which dependency trees lose; use the tree kind "binarised"')
     return Forest.concatenate([pairs.first, pairs.second])
 
 

@@ -1,6 +1,5 @@
 """The settings of training, with each cell's defaults. They were chosen on the dev split of SST."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -44,16 +43,15 @@ class Recipe:
             name, value = field.name, getattr(self, field.name)
             if value is None:
                 continue
-            number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+            number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= value < 1e300  # type: ignore[operator]
             if field.type is str:
                 names = ACTIVATIONS if name == "activation" else OPTIMIZERS
                 valid, wanted = isinstance(value, str) and value in names, f"one of {', '.join(names)}"
             elif field.type in (int, int | None):
                 least = 0 if name in ("max_vectors", "hidden") else 1
-                valid, wanted = (
-                    number and isinstance(value, Integral) and int(value) >= least,
-                    f"a whole number, at least {least}",
-                )
+                most = 1 << 16 if name in ("dim", "word_dim", "hidden", "hidden_layers") else 1 << 31
+                valid = not isinstance(value, bool) and isinstance(value, Integral) and least <= int(value) <= most
+                wanted = f"a whole number, at least {least} and at most {most:,}"
             elif name in ("dropout", "input_dropout", "averaging"):
                 valid, wanted = number and value < 1, "at least 0 and below 1"
             else:

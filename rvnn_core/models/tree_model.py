@@ -1,5 +1,6 @@
 """The settings and the steps of training that all models on trees of words share."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from ..trees.textfile import FilePath
 from .encoder import CellChoice, Encoder
 from .estimator import Estimator
 from .recipes import Recipe, defaults_for, recipe_for
+
+_LEAST_STEPS, _MOST_STRETCH = 600, 10
 
 
 @dataclass(repr=False, eq=False)
@@ -111,16 +114,19 @@ class TreeModel(Estimator):
     def _train(self, network: Encoder, task: Task, rng: np.random.Generator, **fitted: Any) -> None:
         """Run the loop. The attributes in `fitted`, and `network_`, are set first, so that validation can use them."""
         recipe, optimizers = network.recipe, network.optimizers(self.learning_rates)
-        patience, progress = recipe.patience if task.validate else None, Progress(self.verbose)
+        # The defaults count epochs of a treebank, and those of a small set hold too few steps to learn from.
+        steps = recipe.epochs * math.ceil(task.examples / recipe.batch_size)
+        stretch = 1 if self.epochs else min(math.ceil(_LEAST_STEPS / steps), _MOST_STRETCH)
+        patience = (self.patience or recipe.patience * stretch) if task.validate else None
         loop = Loop(
             optimizers,
-            recipe.epochs,
+            recipe.epochs * stretch,
             recipe.batch_size,
             patience,
             recipe.clip,
             rng,
-            progress,
-            recipe.decay,
+            Progress(self.verbose),
+            recipe.decay if self.decay is not None else recipe.decay ** (1 / stretch),
             recipe.averaging,
         )
         with self._fitting(loop, network_=network, **fitted):

@@ -10,6 +10,8 @@ from ..trees import Forest
 from ..trees.reshape import lone_nodes
 from .cell import Cell
 
+_TOO_FEW_TO_SHARE = 32  # finding their repeats would cost more than it saves
+
 
 class WordCell(Cell):
     """Runs that method as a leaf."""
@@ -34,7 +36,7 @@ class WordCell(Cell):
 def word_pass(rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
     """A forest of lone words, the input row of each, and for each of `rows` its place among them, or -1."""
     places, worded = np.full(len(rows), -1, np.int32), np.flatnonzero(rows >= 0)
-    if shared:
+    if shared and len(worded) > _TOO_FEW_TO_SHARE:
         chosen, places[worded] = np.unique(rows[worded], return_inverse=True)
     else:
         chosen, places[worded] = rows[worded], np.arange(len(worded))

@@ -16,6 +16,7 @@ from .optimizers import Optimizer, clip_factor
 from .progress import Progress
 
 _STEPS_BETWEEN_CHECKS = 16
+_MOST_GROWTH = 1000  # of the loss, over that of the first step
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Loop:
         self.parameters = [parameter for optimizer in self.optimizers for parameter in optimizer.parameters]
         self.best_score, self.best_epoch = -math.inf, 0
         self.saved = _copies(self.parameters)
+        self.ceiling: float | None = None  # of the mean loss
         self.average: list[Array] = []
         self.current: list[Array] = []  # where training goes on from, while the average stands in its place
         try:
@@ -75,8 +77,7 @@ class Loop:
                 unread.append(self._step(task, batch, len(group)))
                 self.steps += 1
                 if self.steps % _STEPS_BETWEEN_CHECKS == 0 or group is groups[-1]:
-                    total += float(np.concatenate(unread).sum(dtype=np.float64))
-                    unread.clear()
+                    total += self._read(unread)
                     if not math.isfinite(total):
                         break
         if not (math.isfinite(total) and _finite(self.parameters)):
@@ -103,6 +104,15 @@ class Loop:
             optimizer.step(gradients, scale)
         return storage(losses).ravel()
 
+    def _read(self, unread: list[Array]) -> float:
+        """The sum of these losses, or infinity if they have exploded, which they can do for long within float32."""
+        if self.ceiling is None:
+            self.ceiling = _MOST_GROWTH * max(1.0, float(abs(unread[0]).mean()))
+        losses = np.concatenate(unread)
+        unread.clear()
+        total = float(losses.sum(dtype=np.float64))
+        return total if total <= self.ceiling * len(losses) else math.inf
+
     def _put_average(self, epoch: int) -> None:
         self.current = _copies(self.parameters)
         self.average = self.average or _copies(self.parameters)
@@ -119,7 +129,7 @@ class Loop:
         self._put(self.saved)
         kept = f"epoch {self.best_epoch}" if self.best_epoch else "the start"
         raise DivergenceError(
-            f"training diverged in epoch {epoch}: the loss or a weight is no longer finite. "
+            f"training diverged in epoch {epoch}: the loss has exploded, or a weight is no longer finite. "
             f"Lower the learning rate, or set clip. The model keeps its weights from {kept}"
         )
 

@@ -35,6 +35,9 @@ class TreePairs:
         self.first, self.second = as_forest(self.first), as_forest(self.second)
         if len(self.first) != len(self.second):
             raise InputError(f"there are {len(self.first)} first trees and {len(self.second)} second ones")
+        if self.first.lexicon is not self.second.lexicon:  # with one lexicon, any slice's two sides join quickly
+            both = Forest.concatenate([self.first, self.second])
+            self.first, self.second = both[: len(self)], both[len(self) :]
         for name, column in self._columns().items():
             setattr(self, name, values := as_list(column, name))
             if len(values) != len(self):
