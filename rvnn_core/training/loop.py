@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Parameter, Tape, Tensor
-from ..autodiff.arrays import Array, aligned_copy
+from ..autodiff.arrays import Array, aligned_copy, to_host
 from ..autodiff.tensor import storage
 from ..errors import DivergenceError
 from .optimizers import Optimizer, clip_factor
@@ -106,9 +106,9 @@ class Loop:
 
     def _read(self, unread: list[Array]) -> float:
         """The sum of these losses, or infinity if they have exploded, which they can do for long within float32."""
+        losses = to_host(np.concatenate(unread))
         if self.ceiling is None:
-            self.ceiling = _MOST_GROWTH * max(1.0, float(abs(unread[0]).mean()))
-        losses = np.concatenate(unread)
+            self.ceiling = _MOST_GROWTH * max(1.0, float(abs(losses[: len(unread[0])]).mean()))
         unread.clear()
         total = float(losses.sum(dtype=np.float64))
         return total if total <= self.ceiling * len(losses) else math.inf
