@@ -19,6 +19,7 @@ ROWS = {
     "relatedness": rv.PairRegressor,
     "relatedness-tai": partial(rv.PairRegressor, **TAI),
     "entailment": rv.PairClassifier,
+    "entailment-joint": partial(rv.PairClassifier, joint_weight=2, hidden_layers=2, epochs=18, patience=18),
 }
 
 
