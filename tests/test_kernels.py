@@ -19,6 +19,7 @@ from oracles import (
 from strategies import chain, from_arity, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
+from rvnn_kernels.cpu.memory import address_of
 from rvnn_kernels.cpu.vectors import VECTOR_BYTES
 
 LARGE = {
@@ -110,3 +111,9 @@ def test_another_vector_width():
     script = f"import test_kernels as t; assert t.VECTOR_BYTES == {width}; t.check_float32_agreement()"
     environment = os.environ | {"RVNN_VECTOR_BYTES": str(width)}
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment, check=True)
+
+
+def test_the_fast_address_is_numpys_own():
+    whole = np.frombuffer(bytes(400), np.float32).reshape(10, 10)
+    for array in whole, whole[3:, 2::2], whole.T, whole[:0], np.ones(()):
+        assert address_of(array) == array.ctypes.data

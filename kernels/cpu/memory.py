@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from .vectors import I64, VECTOR_BYTES
 
 CACHE_LINE = 64
-_address, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+_pointer_at, _OBJECT_HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 
 
 def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
@@ -24,11 +24,9 @@ def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
     return block[start : start + count]
 
 
-def address_of(array: Any) -> int:
-    try:
-        return _address(_first_byte(array))  # several times faster than .ctypes.data
-    except (TypeError, ValueError):  # read-only, strided or empty
-        return array.ctypes.data
+def address_of(array: np.ndarray) -> int:
+    """`array.ctypes.data`, several times faster: in NumPy's C interface it is the first field of an array."""
+    return _pointer_at(id(array) + _OBJECT_HEADER).value
 
 
 class Workspace:

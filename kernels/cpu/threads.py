@@ -5,6 +5,7 @@ Worker k waits for lane k, spinning briefly and then asleep. The caller takes ev
 claimed, so a late, sleeping or starved worker delays nothing. Plain threads survive `fork`, unlike OpenMP's.
 """
 
+import ctypes
 import os
 import sys
 import threading
@@ -19,10 +20,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .compiling import compile_function, helper
-from .memory import address_of, aligned_zeros, at, pointer
+from .memory import aligned_zeros, at, pointer
 from .vectors import I64, X86
 
 MAX_THREADS = 64
+_first_byte = ctypes.c_char.from_buffer
 _DEFAULT_CAP = 8  # a batch rarely has work for more, and waiting threads spin
 _PATIENT_SPINS = 2_000  # after these, let other processes have the core
 _IDLE_SPINS = 30_000  # about half a millisecond: longer than Python takes between two launches
@@ -178,7 +180,7 @@ def set_threads(count: int) -> None:
 
 def launch(kernel: int, record: bytearray, first: int, end: int, lanes: int) -> None:
     """Call the kernel at that address for each phase in first:end and each lane."""
-    job = address_of(record)
+    job = ctypes.addressof(_first_byte(record))
     if lanes == 1:
         return _leader()(0, kernel, job, first, end, 1)
     # One caller at a time has the workers; others run their own lanes. Unlike with a lock,

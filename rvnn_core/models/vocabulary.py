@@ -1,6 +1,7 @@
 """Which row of the embedding table each word takes."""
 
 from collections.abc import Iterable
+from itertools import repeat
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -49,7 +50,10 @@ class Vocabulary:
         forest = as_forest(trees)
         translation = self._translations.get(forest.lexicon)
         if translation is None:
-            translation = np.array([*map(self.row, forest.lexicon.words), -1], np.int32)
+            words = forest.lexicon.words
+            translation = np.array([*map(self._rows.get, words, repeat(UNKNOWN)), -1], np.int32)
+            for token in np.flatnonzero(translation == UNKNOWN).tolist():
+                translation[token] = self.row(words[token])
             self._translations[forest.lexicon] = translation
         return translation.take(forest.tokens)
 
