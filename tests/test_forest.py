@@ -75,7 +75,9 @@ def test_selection_follows_numpy(key):
     assert [str(tree) for tree in selected] == [str(forest[index]) for index in chosen]
     assert selected.lexicon is forest.lexicon and selected.label_names is forest.label_names
     assert selected.offsets[0] == 0 and selected.offsets[-1] == selected.n_nodes
-    assert forest.node_indices(key).tolist() == [node for t in chosen for node in range(*forest.offsets[t : t + 2])]
+    bare, nodes = forest.shapes(key)
+    assert bare.arity.tolist() == forest[key].arity.tolist() and not any(tree.words for tree in bare)
+    assert nodes.tolist() == [node for t in chosen for node in range(*forest.offsets[t : t + 2])]
 
 
 @repeatable

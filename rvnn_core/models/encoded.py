@@ -7,6 +7,8 @@ import numpy as np
 
 from ..trees import Forest
 
+_NODES_AT_ONCE = 32_768
+
 
 class Encoded(NamedTuple):
     forest: Forest
@@ -20,13 +22,15 @@ class Encoded(NamedTuple):
         )
 
     def batches(self, groups: Sequence[np.ndarray]) -> Iterator[tuple["Encoded", np.ndarray]]:
-        """For each group of tree numbers: those trees, and the numbers that their nodes have here."""
-        # Shuffling everything at once leaves each batch a slice.
-        order = np.concatenate(groups)
-        nodes = self.forest.node_indices(order)
-        categories = None if self.categories is None else self.categories.take(nodes)
-        shuffled, first, start = Encoded(self.forest[order], self.ids.take(nodes), categories), 0, 0
-        for group in groups:
-            batch = shuffled.part(first, first + len(group))
-            yield batch, nodes[start : start + len(batch.ids)]
-            first, start = first + len(group), start + len(batch.ids)
+        """For each group of tree numbers: the shapes and integers of those trees, and the numbers that their nodes have here."""
+        # Shuffling many trees at once leaves each batch a slice. Shuffling all would leave the cache, and the heap.
+        step = max(1, _NODES_AT_ONCE * len(self.forest) // (len(self.ids) * len(groups[0])))
+        for some in (groups[i : i + step] for i in range(0, len(groups), step)):
+            forest, nodes = self.forest.shapes(np.concatenate(some))
+            categories = None if self.categories is None else self.categories.take(nodes)
+            shuffled, first, start = Encoded(forest, self.ids.take(nodes), categories), 0, 0
+            for group in some:
+                batch = shuffled.part(first, first + len(group))
+                first, end = first + len(group), start + len(batch.ids)
+                yield batch, nodes[start:end]
+                start = end

@@ -1,6 +1,7 @@
 """One pass of a cell over a forest, up or down, as one entry on the tape."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,6 +20,7 @@ from .plan import Plan, plan_for
 from .recording import Head, Mode, Roots, unflattened
 
 MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bits
+_shape = attrgetter("_array.shape")
 
 
 def traverse(
@@ -98,7 +100,8 @@ class _Traversal(Op):
             share = RowGradient.of_distinct(rows, values, inputs.shape, uploaded)
             shares = [share if self.sparse else share.dense()]
         return shares + [
-            g if g is None else g.reshape(storage(w).shape) for g, w in zip(gradients, weights, strict=True)
+            g if g is None or g.shape == shape else g.reshape(shape)
+            for g, shape in zip(gradients, map(_shape, weights), strict=True)
         ]
 
 

@@ -128,9 +128,14 @@ class Forest:
         origin = self._origins[tree]
         return f"tree {tree}, node {node - self.offsets[tree]}" + (f" ({origin})" if origin else "")
 
-    def node_indices(self, tree_indices: Selection) -> np.ndarray:
-        """The nodes that ``forest[tree_indices]`` takes, in its order."""
-        return shape.ranges(*self._extents(self._tree_indices(tree_indices)))
+    def shapes(self, tree_indices: Selection) -> tuple["Forest", np.ndarray]:
+        """Those trees with no words, labels or categories, which is all that `fold` needs; and their nodes here."""
+        trees = self._tree_indices(tree_indices)
+        starts, sizes = self._extents(trees)
+        nodes, offsets = shape.ranges(starts, sizes), _frozen(shape.offsets_of(sizes), _INT64)
+        none = np.frombuffer(np.int32(-1).tobytes() * len(nodes), _INT32)
+        arity = _frozen(self.arity.take(nodes))
+        return _trusted(offsets, arity, none, self.lexicon, none, (), none, (), self._origins[trees]), nodes
 
     def with_root_labels(self, y: Iterable[Any]) -> "Forest":
         """The same trees with the labels `y` on their roots, and no other labels."""
