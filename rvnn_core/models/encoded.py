@@ -22,8 +22,8 @@ class Encoded(NamedTuple):
         )
 
     def batches(self, groups: Sequence[np.ndarray]) -> Iterator[tuple["Encoded", np.ndarray]]:
-        """For each group of tree numbers: the shapes and integers of those trees, and the numbers that their nodes have here."""
-        # Shuffling many trees at once leaves each batch a slice. Shuffling all would leave the cache, and the heap.
+        """For each group of tree numbers: those trees' shapes and integers, and their nodes' numbers here."""
+        # Shuffling many trees at once leaves each batch a slice. Shuffling all of them would overflow the cache.
         step = max(1, _NODES_AT_ONCE * len(self.forest) // (len(self.ids) * len(groups[0])))
         for some in (groups[i : i + step] for i in range(0, len(groups), step)):
             forest, nodes = self.forest.shapes(np.concatenate(some))
