@@ -44,7 +44,7 @@ def _up(array):
 class MachineThroughGpu:
     """Takes and gives NumPy arrays, as the CPU's machine does, but computes on the GPU."""
 
-    align = machine.Machine.align
+    align, has_lane_opcodes = machine.Machine.align, machine.Machine.has_lane_opcodes
 
     def __init__(self, program):
         self.machine = machine.Machine(program)

@@ -11,6 +11,7 @@ import emulation
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from devices import MachineThroughGpu
 from oracles import DTYPES, assert_close
 from strategies import chain, normal, random_forest, strong_cell, word_table
 
@@ -18,6 +19,7 @@ import rvnn_core as rv
 from rvnn_core.autodiff.arrays import to_device
 from rvnn_core.cli import main
 from rvnn_core.cli.grammar import treebank
+from rvnn_core.structure.plan import MACHINES
 from rvnn_core.training.optimizers import clip_factor
 
 pytestmark = pytest.mark.cpu_kernels
@@ -226,3 +228,11 @@ def test_cupy_is_imported_only_when_asked_for(tmp_path):
     (tmp_path / "cupy.py").write_text("raise SystemExit('CuPy was imported')")
     script = "import sys; sys.path.insert(0, sys.argv[1]); import rvnn_core.cli, rvnn_core as rv; rv.RNTN(2).to('cpu')"
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 0
+
+
+def test_the_suite_can_send_its_folds_through_the_gpu(monkeypatch):
+    """What --device does to the other tests, so that it is seen to work without that option."""
+    forest, table = rv.parse_trees("(0 (0 a) (0 b))"), np.eye(2, 3, dtype=np.float32)
+    expected = rv.fold(rv.RNTN(3, rng=0), forest, table, forest.tokens).data
+    monkeypatch.setitem(MACHINES, "cpu", MachineThroughGpu)
+    np.testing.assert_allclose(rv.fold(rv.RNTN(3, rng=0), forest, table, forest.tokens).data, expected, atol=3e-5)

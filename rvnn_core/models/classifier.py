@@ -68,8 +68,7 @@ class TreeClassifier(TreeModel):
         After Ctrl-C or a DivergenceError the model is usable, with its best weights so far.
         If not one step was taken, it is as it was before the call.
         """
-        if dev is None and dev_y is not None:
-            raise InputError("dev_y holds the labels of dev, and there is no dev")
+        self._check_dev(dev, dev_y)
         examples = Labelled.of(trees, y)
         forest, classes = examples.forest, examples.classes()
         if len(classes) == 1:

@@ -99,8 +99,7 @@ class PairModel(TreeModel):
 
         With `dev`, training stops early and keeps the weights of the epoch that scored best there.
         """
-        if dev is None and dev_y is not None:
-            raise InputError("dev_y holds the targets of dev, and there is no dev")
+        self._check_dev(dev, dev_y)
         if not (isinstance(self.joint_weight, Real) and 0 <= self.joint_weight < math.inf):
             raise InputError(f"joint_weight must be a finite number, not negative, not {self.joint_weight!r}")
         train = self._labelled(pairs, y)

@@ -84,8 +84,7 @@ class ParaphraseDetector(TreeModel):
         `pretraining` is the autoencoder's text, which by default is the pairs' sentences, or a trained autoencoder.
         With `dev`, the classifier keeps the weights of the epoch that scored best there.
         """
-        if dev is None and dev_y is not None:
-            raise InputError("dev_y holds the labels of dev, and there is no dev")
+        self._check_dev(dev, dev_y)
         features = Features(str(self.features).replace(",", " ").lower().split(), self.distance, self.pool_size)
         recipe, (train, targets) = recipe_for(_RECIPE, vars(self)), _labelled(pairs, y)
         if targets.min() == targets.max():

@@ -107,8 +107,7 @@ class RelationClassifier(TreeModel):
 
     def fit(self, pairs: Pairs, y: Any = None, *, dev: Pairs | None = None, dev_y: Any = None) -> Self:
         """Train from scratch on the pairs' labels, or on `y`. With `dev`, keep the epoch with the best F1 there."""
-        if dev is None and dev_y is not None:
-            raise InputError("dev_y holds the labels of dev, and there is no dev")
+        self._check_dev(dev, dev_y)
         reading, examples = self._reading(), _labelled(pairs, y)
         sentences = sentence_trees(examples)[0].with_root_labels([pair.label for pair in examples])
         classes = labels.classes_of(sentences)

@@ -96,6 +96,11 @@ class TreeModel(Estimator):
         """A task overrides this with defaults of its own."""
         return defaults_for(cell, has_vectors)
 
+    @staticmethod
+    def _check_dev(dev: Any, dev_y: Any) -> None:
+        if dev is None and dev_y is not None:
+            raise InputError("dev_y holds the targets of dev, and there is no dev")
+
     def _begin(self, forest: Forest) -> tuple[Encoder, np.random.Generator]:
         """An untrained network for the words of `forest`, still without its head."""
         check_device(self.device)
