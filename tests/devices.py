@@ -37,6 +37,11 @@ def emulated(config):
     return installed_as_cupy(emulation)
 
 
+def model_scope(fixture_name, config):
+    """A model shared by a module would be trained before --device takes effect, and so on the CPU."""
+    return "module" if config.getoption("--device") == "cpu" else "function"
+
+
 def _up(array):
     return None if array is None else runtime.copy_to_card(np.asarray(array))
 

@@ -75,6 +75,7 @@ def test_the_n_ary_tree_lstm_with_missing_children(most, dtype, data, dim, seed)
 
 
 @pytest.mark.parametrize("name", EVERY_CELL)
+@pytest.mark.cpu_kernels
 def test_every_weight_matters_on_several_lanes(name, set_threads, monkeypatch):
     set_threads(3)
     monkeypatch.setattr("rvnn_kernels.cpu.machine._WORK_PER_LANE", 1)

@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from devices import model_scope
 
 import rvnn_core as rv
 from rvnn_core.cli.grammar import treebank
@@ -53,7 +54,7 @@ def script_dev_scores(monkeypatch, *scores):
     monkeypatch.setattr(rv.TreeClassifier, "_scores", lambda *_: {"root_accuracy": next(remaining)})
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope=model_scope)
 def model():
     return classifier().fit(TRAIN)
 

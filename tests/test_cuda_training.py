@@ -230,7 +230,7 @@ def test_cupy_is_imported_only_when_asked_for(tmp_path):
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 0
 
 
-def test_the_suite_can_send_its_folds_through_the_gpu(monkeypatch):
+def test_the_suite_can_send_its_folds_through_the_gpu(gpu, monkeypatch):
     """What --device does to the other tests, so that it is seen to work without that option."""
     forest, table = rv.parse_trees("(0 (0 a) (0 b))"), np.eye(2, 3, dtype=np.float32)
     expected = rv.fold(rv.RNTN(3, rng=0), forest, table, forest.tokens).data

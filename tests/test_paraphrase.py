@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from devices import model_scope
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,7 +32,7 @@ def generated(count, seed):
 TRAIN, TEST = generated(60, 0), generated(20, 1)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope=model_scope)
 def model():
     return rv.ParaphraseDetector(**SMALL | {"epochs": 20}).fit(TRAIN)
 

@@ -126,6 +126,7 @@ def test_runners_oracle_and_differences_agree(kind, dtype, forest, dim, shared, 
 
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("kind", [Remembering, Informed])
+@pytest.mark.cpu_kernels
 def test_several_lanes(kind, shared, set_threads, monkeypatch):
     set_threads(3)
     monkeypatch.setattr("rvnn_kernels.cpu.machine._WORK_PER_LANE", 1)
