@@ -7,12 +7,12 @@ import pickle
 import numpy as np
 import pytest
 from devices import model_scope
+from hooks import before_step
 
 import rvnn_core as rv
 from rvnn_core.cli.grammar import treebank
 from rvnn_core.models.recipes import SETTINGS
 from rvnn_core.training import metrics
-from rvnn_core.training.loop import Loop
 
 TREES = treebank(260)
 TRAIN, DEV = TREES[:200], TREES[200:]  # 8 steps an epoch
@@ -28,17 +28,6 @@ def weights(model):
 
 def word_vector(model, word):
     return model.network_.embedding.data[model.network_.vocabulary.row(word)]
-
-
-def before_step(monkeypatch, number, action):
-    step = Loop._step
-
-    def hooked(loop, *arguments):
-        if loop.steps == number:
-            action(loop)
-        return step(loop, *arguments)
-
-    monkeypatch.setattr(Loop, "_step", hooked)
 
 
 def interrupt(loop):

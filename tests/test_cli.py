@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from hooks import before_step
 
 import rvnn_core as rv
 from rvnn_core.cli import main
 from rvnn_core.cli.grammar import clause, contrast, treebank
 from rvnn_core.models.recipes import SETTINGS
-from rvnn_core.training.loop import Loop
 
 TREES = treebank(50)  # 2 steps an epoch
 TRAIN = ["train", "rntn", "--train", "trees.txt", "--dim", "8", "--batch-size", "25", "--epochs", "3", "--out", "out"]
@@ -48,17 +48,6 @@ def refusal(*arguments, **options):
     assert result.stdout == ""
     (line,) = messages(result.stderr)
     return line
-
-
-def before_step(monkeypatch, number, action):
-    step = Loop._step
-
-    def hooked(loop, *arguments):
-        if loop.steps == number:
-            action(loop)
-        return step(loop, *arguments)
-
-    monkeypatch.setattr(Loop, "_step", hooked)
 
 
 def raising(error):

@@ -47,7 +47,6 @@ class Pass:
 class Machine:
     """A program with its packed weights. Passes may run from several threads at once."""
 
-    name = "numba"
     has_lane_opcodes = True
 
     @staticmethod

@@ -52,7 +52,6 @@ class Pass:
 class Machine:
     """A program with its packed weights. It takes and gives CuPy arrays; targets may also be on the host."""
 
-    name = "cuda"
     has_lane_opcodes = False
 
     @staticmethod

@@ -2,7 +2,6 @@
 
 import copy
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,14 +12,13 @@ from ..autodiff import Parameter
 from ..cells import Decoder
 from ..errors import InputError
 from ..structure import Cell
-from ..trees import Forest, Tree, Vectors, as_forest, read_vectors
+from ..trees import Forest, Vectors, as_forest, read_vectors
+from ..trees.forest import Trees, nonempty_forest
 from .encoder import CellChoice, Encoder
 from .recipes import Recipe, recipe_for
 from .reconstruction import Reconstruction
 from .tree_model import TreeModel
 from .vocabulary import UNKNOWN
-
-Trees = Forest | Tree | Iterable[Tree]
 
 RECIPE = Recipe(
     dim=100,
@@ -53,7 +51,7 @@ class TreeAutoencoder(TreeModel):
 
     def fit(self, trees: Trees, y: Any = None, *, dev: Trees | None = None) -> Self:
         """Train from scratch. Labels and `y` are ignored. With `dev`, the epoch that decodes it best is kept."""
-        forest = _not_empty(trees)
+        forest = nonempty_forest(trees)
         if self.word_learning_rate or (self.learning_rates or {}).get("embedding"):
             raise InputError("the word vectors are what an autoencoder decodes, so their learning rate must stay 0")
         network, rng = replace(self, vectors=self._narrowed_vectors())._begin(forest)
@@ -61,7 +59,7 @@ class TreeAutoencoder(TreeModel):
         loss = Reconstruction(network)
         task = loss.task(loss.decodable(forest, "the training set"), rng)
         if dev is not None:
-            dev_trees = loss.decodable(_not_empty(dev), "the dev set")
+            dev_trees = loss.decodable(nonempty_forest(dev), "the dev set")
             task.validate = lambda: loss.scores(dev_trees)
         self._train(network, task, rng)
         return self
@@ -77,7 +75,7 @@ class TreeAutoencoder(TreeModel):
     def evaluate(self, trees: Trees, y: Any = None) -> dict[str, float]:
         """The mean squared error of a decoded word, and 1 less its ratio to the variance of those words."""
         loss = Reconstruction(self.network_)
-        return loss.scores(loss.decodable(_not_empty(trees), "the evaluation set"))
+        return loss.scores(loss.decodable(nonempty_forest(trees), "the evaluation set"))
 
     def score(self, trees: Trees, y: Any = None) -> float:
         """The explained variance: 1 is perfect, and always decoding the mean word gives 0."""
@@ -128,10 +126,3 @@ def principal_components(vectors: Vectors, width: int) -> Vectors:
 
 def _decoder(network: Encoder, rng: np.random.Generator | None = None) -> Decoder:
     return Decoder(network.cell.dim, network.word_dim, rng).astype(network.embedding.dtype)
-
-
-def _not_empty(trees: Trees) -> Forest:
-    forest = as_forest(trees)
-    if not len(forest):
-        raise InputError("there are no trees")
-    return forest

@@ -1,6 +1,6 @@
 """A class for each tree, and for each of its nodes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,14 +12,13 @@ from ..structure import Cell
 from ..training import cross_entropy, metrics
 from ..training.loop import Task
 from ..training.progress import Progress
-from ..trees import Forest, Label, Tree, as_forest
+from ..trees import Label, as_forest
+from ..trees.forest import Trees
 from . import labels
 from .encoded import Encoded
 from .encoder import Encoder
 from .labels import Labelled
 from .tree_model import TreeModel
-
-Trees = Forest | Tree | Iterable[Tree]
 
 
 class NodePredictions(NamedTuple):
@@ -90,18 +89,18 @@ class TreeClassifier(TreeModel):
     def predict(self, trees: Trees) -> np.ndarray:
         """The label of each tree's root."""
         network, classes = self.network_, self.classes_
-        return classes.take(self._infer(trees, network.head.logits, "roots", len(classes)).argmax(1))
+        return classes.take(network.results(trees, network.head.logits, "roots", len(classes)).argmax(1))
 
     def predict_proba(self, trees: Trees) -> np.ndarray:
         """(trees, classes), in the order of `classes_`."""
-        return self._infer(trees, self.network_.head.probabilities, "roots", len(self.classes_))
+        return self.network_.results(trees, self.network_.head.probabilities, "roots", len(self.classes_))
 
     def predict_nodes(self, trees: Trees) -> list[NodePredictions]:
         """For each tree, the span, label and distribution of every node."""
         if self.network_.cell.reads_chains:
             raise InputError("this model's cell reads the words as a chain, so it has no prediction for a tree's nodes")
         forest = as_forest(trees)
-        probabilities = self._infer(forest, self.network_.head.probabilities, "nodes", len(self.classes_))
+        probabilities = self.network_.results(forest, self.network_.head.probabilities, "nodes", len(self.classes_))
         spans, predicted = forest.spans(), self.classes_.take(probabilities.argmax(1))
         return [
             NodePredictions(spans[a:b], predicted[a:b], probabilities[a:b])
@@ -110,7 +109,7 @@ class TreeClassifier(TreeModel):
 
     def transform(self, trees: Trees) -> np.ndarray:
         """(trees, dim): each root's vector."""
-        return self._infer(trees, self.network_.cell.output, "roots", self.network_.cell.dim)
+        return self.network_.vectors(trees)
 
     def evaluate(self, trees: Trees, y: Any = None) -> dict[str, float]:
         """Accuracy over labelled roots and over all labelled nodes.
@@ -130,12 +129,6 @@ class TreeClassifier(TreeModel):
         from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn itself asks
 
         return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
-
-    def _infer(self, trees: Trees, head: Any, at: str, width: int) -> np.ndarray:
-        forest = as_forest(trees)
-        if forest.n_nodes:
-            return self.network_.infer(self.network_.encode(forest), head, at)
-        return np.zeros((0, width), self.network_.embedding.dtype)
 
     def _scores(self, trees: Encoded, targets: np.ndarray) -> dict[str, float]:
         if targets.ndim == 2:

@@ -19,7 +19,8 @@ from ..structure.fold import check_forest
 from ..structure.recording import Head
 from ..training import OPTIMIZERS, Optimizer
 from ..training.progress import Progress
-from ..trees import Forest, Vectors, chains, read_vectors
+from ..trees import Forest, Vectors, as_forest, chains, read_vectors
+from ..trees.forest import Trees
 from . import cell_state
 from .categories import CategoryPairs
 from .encoded import Encoded
@@ -163,6 +164,16 @@ class Encoder(Module):
             [*trees.forest.offsets.searchsorted(range(0, len(trees.ids), _NODES_AT_ONCE)), len(trees.forest)]
         )
         return np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in pairwise(cuts)])
+
+    def results(self, trees: Trees, head: Head, at: str, width: int) -> np.ndarray:
+        """`infer` on a user's trees, of which there may be none. `width` is that of the head's result."""
+        forest = as_forest(trees)
+        if forest.n_nodes:
+            return self.infer(self.encode(forest), head, at)
+        return np.zeros((0, width), self.embedding.dtype)
+
+    def vectors(self, trees: Trees) -> np.ndarray:
+        return self.results(trees, self.cell.output, "roots", self.cell.dim)
 
     def describe(self) -> dict[str, Any]:
         kind = type(self.cell)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..trees import Forest, Label, Tree, as_forest
+from ..trees import Forest, Label
+from ..trees.forest import Trees, nonempty_forest
 from ..trees.names import as_list, describe
 
 _ROUNDING = 1e-3  # how far from 1 a distribution's sum may be
@@ -19,10 +20,8 @@ class Labelled(NamedTuple):
     distributions: np.ndarray | None = None
 
     @classmethod
-    def of(cls, trees: Forest | Tree | Iterable[Tree], y: Any, name: str = "y") -> "Labelled":
-        forest = as_forest(trees)
-        if not len(forest):
-            raise InputError("there are no trees")
+    def of(cls, trees: Trees, y: Any, name: str = "y") -> "Labelled":
+        forest = nonempty_forest(trees)
         if y is None:
             return cls(forest)
         rows = as_list(np.asarray(y) if getattr(y, "ndim", 1) > 1 else y, name)  # a data frame would list its columns

@@ -14,11 +14,12 @@ from ..errors import InputError
 from ..structure import Cell, fold
 from ..structure.recording import unflattened
 from ..training.loop import Task
-from ..trees import Forest, TreePairs, as_forest
+from ..trees import Forest, TreePairs
+from ..trees.forest import Trees
 from ..trees.pairs import Pairs, as_pairs
 from ..trees.reshape import lone_nodes
 from . import labels
-from .classifier import TreeClassifier, Trees
+from .classifier import TreeClassifier
 from .encoded import Encoded
 from .encoder import CellChoice, Encoder
 from .pair_targets import Classes, Scale
@@ -130,10 +131,7 @@ class PairModel(TreeModel):
 
     def transform(self, trees: Trees) -> np.ndarray:
         """(trees, dim): the vector of each single tree."""
-        network, forest = self.network_, as_forest(trees)
-        if not len(forest):
-            return np.zeros((0, network.cell.dim), network.embedding.dtype)
-        return network.infer(network.encode(forest), network.cell.output, "roots")
+        return self.network_.vectors(trees)
 
     def evaluate(self, pairs: Pairs, y: Any = None) -> dict[str, float]:
         """Pearson's r, Spearman's rho and the mean squared error for scores; accuracy for classes."""

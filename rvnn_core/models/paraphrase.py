@@ -13,8 +13,9 @@ from ..structure import Cell
 from ..training import cross_entropy
 from ..training.loop import Task
 from ..trees import Forest, as_forest
+from ..trees.forest import Trees
 from ..trees.pairs import Pairs, TreePairs, as_pairs
-from .autoencoder import TreeAutoencoder, Trees
+from .autoencoder import TreeAutoencoder
 from .encoder import CellChoice, Encoder
 from .paraphrase_features import GROUPS, Features
 from .recipes import Recipe, recipe_for

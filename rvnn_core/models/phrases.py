@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..trees import Forest, as_forest, chains, subtrees
+from ..trees.forest import Trees
 from ..trees.names import describe
 from .autoencoder import TreeAutoencoder, node_vectors
-from .classifier import Trees
 from .encoder import Encoder
 from .paraphrase import ParaphraseDetector
 from .tree_model import TreeModel

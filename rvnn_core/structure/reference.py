@@ -30,8 +30,6 @@ class Pass:
 
 
 class ReferenceRunner:
-    name = "reference"
-
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.weights = recording.weights

@@ -259,7 +259,10 @@ class Forest:
         return trees
 
 
-def as_forest(trees: Forest | Tree | Iterable[Tree]) -> Forest:
+Trees = Forest | Tree | Iterable[Tree]
+
+
+def as_forest(trees: Trees) -> Forest:
     """Whatever a user may pass as trees, as a Forest."""
     if isinstance(trees, Forest):
         return trees
@@ -275,6 +278,13 @@ def as_forest(trees: Forest | Tree | Iterable[Tree]) -> Forest:
             raise InputError(f"item {len(parts)} is {describe(tree)}, not a Tree; {_HOW_TO_GET_TREES}")
         parts.append(as_forest(tree))
     return parts[0] if len(parts) == 1 else _join(parts, [len(part.arity) for part in parts])
+
+
+def nonempty_forest(trees: Trees) -> Forest:
+    forest = as_forest(trees)
+    if not len(forest):
+        raise InputError("there are no trees")
+    return forest
 
 
 def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
