@@ -8,5 +8,5 @@ setup(
         *(f"rvnn_{name}" for name in find_packages(include=["kernels*"])),
     ],
     package_dir={"rvnn_core": "rvnn_core", "rvnn_kernels": "kernels"},
-    package_data={"": ["py.typed", "*.cu", "*.cuh"]},
+    package_data={"": ["py.typed", "*.cu", "*.cuh", "*.css", "*.js", "*.safetensors"]},
 )

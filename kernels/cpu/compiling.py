@@ -21,10 +21,10 @@ helper = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, 
 
 
 @cache
-def _source_digest() -> str:
-    digest = hashlib.sha256(bytes([VECTOR_BYTES]))
-    folder = Path(__file__).parent
-    for path in sorted([*folder.glob("*.py"), *folder.parent.glob("*.py")]):
+def _source_digest(folder: Path) -> str:
+    """Of all that a kernel in this folder may call: its own folder, this one and the one above."""
+    digest, here = hashlib.sha256(bytes([VECTOR_BYTES])), Path(__file__).parent
+    for path in sorted({path for place in (folder, here, here.parent) for path in place.glob("*.py")}):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
@@ -47,7 +47,9 @@ class _Announcer(event.Listener):
 def _build(compiler: Callable[..., Any], function: Any, signature: Any, what: str, **options: Any) -> Any:
     # Numba names its cache file after the function, and would miss edits to helpers in other files.
     variant = hashlib.sha256(what.encode()).hexdigest()[:6]
-    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    function.__qualname__ = (
+        f"{function.__name__}_{variant}_{_source_digest(Path(function.__code__.co_filename).parent)}"
+    )
     try:
         numba.njit(cache=True)(function)
         writable = True

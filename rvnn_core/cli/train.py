@@ -16,7 +16,7 @@ from .tasks import READ_OPTIONS, TASKS
 @options.added(option for task in TASKS.values() for option in task.fit_options)
 @options.added(READ_OPTIONS)
 @click.command()
-@click.argument("cell", type=click.Choice(list(rv.CELLS), case_sensitive=False))
+@click.argument("cell", required=False, type=click.Choice(list(rv.CELLS), case_sensitive=False))
 @click.option("--task", "task_name", type=click.Choice(list(TASKS)), help="[default: trees, or that of --dataset]")
 @click.option("--train", "train_path", metavar="FILE", help="Labelled examples, in the task's format.")
 @click.option("--dev", "dev_path", metavar="FILE", help="Examples that pick the best epoch and stop training.")
@@ -64,7 +64,7 @@ def train(
     quiet: bool,
     **others: Any,
 ) -> None:
-    """Train a model with the given cell.
+    """Train a model with the given cell, or with the task's usual one.
 
     A setting that is left out takes the cell's default. Ctrl-C stops training and saves the best weights so far.
     """
@@ -76,7 +76,8 @@ def train(
     sources.check_dataset(task, dataset, data_folder)
     of_reader, of_fit = options.names(task.read_options), options.names(task.fit_options)
     settings = options.given(others, task, {*of_reader, *of_fit, *inspect.signature(task.estimator).parameters})
-    reading = task.options_for_cell(rv.CELLS[settings["cell"]])
+    cell = settings.get("cell", getattr(task.estimator, "cell", None))
+    reading = task.options_for_cell(rv.CELLS[cell]) if cell in rv.CELLS else {}
     reading |= {name: settings.pop(name) for name in of_reader & settings.keys()}
     fitting = {name: settings.pop(name) for name in of_fit & settings.keys()}
     destination = Destination(

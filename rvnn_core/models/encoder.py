@@ -2,29 +2,26 @@
 
 import copy
 import inspect
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import pairwise
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..autodiff import Module, Parameter, Tensor
+from ..autodiff import Parameter, Tensor
 from ..cells import CELLS
 from ..errors import InputError
 from ..structure import Cell, fold
 from ..structure.fold import check_forest
 from ..structure.recording import Head
-from ..training import OPTIMIZERS, Optimizer
 from ..training.progress import Progress
 from ..trees import Forest, Vectors, as_forest, chains, read_vectors
 from ..trees.forest import Trees
 from . import cell_state
 from .categories import CategoryPairs
 from .encoded import Encoded
-from .layers import FeedForward
+from .network import Network
 from .recipes import Recipe
 from .vocabulary import Vocabulary
 from .words import WordDropout, first_vectors
@@ -34,7 +31,7 @@ _MOST_CHILDREN = 8  # unless asked for: an N-ary cell's weights grow with the sq
 _NODES_AT_ONCE = 16_384  # in prediction: enough to share repeated words, and it bounds the memory
 
 
-class Encoder(Module):
+class Encoder(Network):
     """A model's network. The estimator adds its head as an attribute."""
 
     head: Any
@@ -82,35 +79,12 @@ class Encoder(Module):
         vocabulary, table = first_vectors(forest, vectors, word_dim, recipe.word_std, recipe.max_vectors, rng, progress)
         return cls(vocabulary, table, cell, options, pairs, recipe)
 
-    def feed_forward(self, inputs: int, outputs: int, rng: np.random.Generator | None = None) -> FeedForward:
-        """Layers for a head, as the recipe has them."""
-        recipe = self.recipe
-        widths = [inputs, *[recipe.hidden] * (recipe.hidden_layers if recipe.hidden else 0), outputs]
-        return FeedForward(widths, recipe.activation, recipe.dropout, self.embedding.dtype, np.random.default_rng(rng))
+    @property
+    def dtype(self) -> np.dtype:
+        return self.embedding.dtype
 
-    def optimizers(self, rates: Mapping[str, float] | None) -> list[Optimizer]:
-        """`rates` overrides the learning rate of weights by name."""
-        named, recipe = self.named_parameters(), self.recipe
-        if not isinstance(rates, Mapping | None):
-            raise InputError(f"learning_rates must be a dict from weights' names to rates, not {rates!r}")
-        for name, rate in (rates or {}).items():
-            if name not in named:
-                raise InputError(f"learning_rates names {name!r}, but the weights are {', '.join(named)}")
-            if not (isinstance(rate, Real) and 0 <= rate < math.inf):
-                raise InputError(f"the learning rate of {name} must be a finite number, not negative, not {rate!r}")
-        groups: dict[str, Optimizer] = {}
-        for name, weight in named.items():
-            kind, rate, l2 = recipe.optimizer, recipe.learning_rate, recipe.l2
-            if weight is self.embedding:
-                kind, rate, l2 = recipe.word_optimizer, recipe.word_learning_rate, recipe.word_l2
-            if rates and name in rates:
-                rate, weight.rate_scale = rates[name], 1.0
-            weight.requires_grad &= rate != 0
-            if weight.requires_grad:
-                groups.setdefault(kind, OPTIMIZERS[kind]([])).add([weight], rate, l2)
-        if not groups:
-            raise InputError("every weight is frozen or has a learning rate of 0, so there is nothing to train")
-        return list(groups.values())
+    def word_tables(self) -> list[Parameter]:
+        return [self.embedding]
 
     def encode(self, forest: Forest) -> Encoded:
         forest = chains(forest) if self.cell.reads_chains else forest

@@ -28,6 +28,7 @@ class Task:
     losses: Callable[[Any], Tensor]  # of one batch; they are summed, and divided by its number of examples
     validate: Callable[[], dict[str, float]] | None = None  # the first score picks the epoch
     lower_is_better: bool = False  # of that score
+    data: Any = None  # all that it trains and validates on: arrays, forests, plain values, and lists of them
 
 
 @dataclass

@@ -16,7 +16,7 @@ from ..autodiff.arrays import to_host
 from ..errors import InputError
 from ..trees.textfile import FilePath
 
-FORMAT, VERSION = "rvnn-core", 1
+FORMAT, VERSION = "rvnn-core", 2  # version 2 added settings and keys, so version 1 reads as it is
 _DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary would overflow the header
 
 
@@ -56,10 +56,10 @@ def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             metadata = file.metadata() or {}
             if metadata.get("format") != FORMAT:
                 raise InputError(f"{path} is a safetensors file, but not a model saved by {FORMAT}")
-            if metadata.get("version") != str(VERSION):
+            if metadata.get("version") not in map(str, range(1, VERSION + 1)):
                 raise InputError(
-                    f"{path} has format version {metadata.get('version')}, and this release reads {VERSION}; "
-                    f"upgrade {FORMAT}"
+                    f"{path} has format version {metadata.get('version')}, "
+                    f"and this release reads up to {VERSION}; upgrade {FORMAT}"
                 )
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
         return json.loads(weights.pop(_DESCRIPTION).tobytes()), weights
