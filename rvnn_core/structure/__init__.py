@@ -1,5 +1,6 @@
 """Record a cell once, and run it over the structure of a forest."""
 
+from .beam import Beam, beam_step
 from .cell import Cell
 from .dropout import dropout, is_training
 from .fold import fold
@@ -8,8 +9,10 @@ from .scopes import max_children, mean_children, softmax_children, sum_children
 from .unfold import unfold
 
 __all__ = [
+    "Beam",
     "Cell",
     "SlowCellWarning",
+    "beam_step",
     "dropout",
     "fold",
     "is_training",
