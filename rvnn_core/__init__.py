@@ -72,6 +72,7 @@ from .structure import (
     sum_children,
     unfold,
 )
+from .structure.beam import Beam, beam_step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
 from .trees import (
     EntityPair,
@@ -102,6 +103,7 @@ __all__ = [
     "AdaGrad",
     "Adam",
     "Average",
+    "Beam",
     "Cell",
     "ChildAttention",
     "ChildSumTreeLSTM",
@@ -137,6 +139,7 @@ __all__ = [
     "Vectors",
     "Vocabulary",
     "absolute",
+    "beam_step",
     "chains",
     "concat",
     "cross_entropy",
