@@ -74,6 +74,7 @@ from .structure import (
 )
 from .structure.beam import Beam, beam_step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
+from .training.bracket_scores import bracket_scores
 from .trees import (
     EntityPair,
     Forest,
@@ -140,6 +141,7 @@ __all__ = [
     "Vocabulary",
     "absolute",
     "beam_step",
+    "bracket_scores",
     "chains",
     "concat",
     "cross_entropy",
