@@ -1,72 +1,140 @@
-"""The one place where files become text: plain, gzip or zip, in a stated encoding."""
+"""The one place where files become text and text becomes files: plain, gzip or zip, in a stated encoding."""
 
 import gzip
 import io
 import lzma
 import os
+import shutil
+import sys
+import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import IO, Any
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.names import describe
 
 FilePath = str | os.PathLike[str]
 
+STANDARD_STREAM = "-"
 MAX_LINE_LENGTH = 1 << 28
 _BLOCK_LENGTH = 1 << 20
 _DAMAGED_ARCHIVE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-def read_blocks(path: FilePath, encoding: str, member: str | None, advice: str = "") -> Iterator[tuple[int, str]]:
+def name_of(path: FilePath) -> str:
+    """What a message calls a file that is read."""
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
+def read_blocks(
+    path: FilePath, encoding: str, member: str | None, advice: str = ""
+) -> Generator[tuple[int, str], None, None]:
     """Yields a file as blocks of whole lines, each after the number of its first line. Lines end in "\\n".
 
-    `member` picks a file from a zip archive. `advice` is added to the message for a file that is not text.
+    The path "-" is standard input. `member` picks a file from a zip archive. `advice` is added to the message for a
+    file that is not text.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected the path of a file, not {describe(path)}")
+    name = name_of(path)
     not_text = (
         f"is not {encoding} text. If it has another encoding, name that with the encoding option, "
         f"such as encoding='latin-1' or 'utf-16'.{advice}"
     )
     try:
         with ExitStack() as stack:
-            text = stack.enter_context(_decoded(_open_bytes(path, member, stack), encoding))
+            text = _decoded(_open_bytes(path, member, stack), encoding)
+            stack.callback(text.detach)
             line = 1
             while block := text.read(_BLOCK_LENGTH):
                 rest_of_line = text.readline(MAX_LINE_LENGTH)
                 block += rest_of_line
                 if (position := _first_binary(block)) >= 0:
                     line += block.count("\n", 0, position)
-                    raise InputError(f"{path}, line {line}: the file {not_text}")
+                    raise InputError(f"{name}, line {line}: the file {not_text}")
                 next_line = line + block.count("\n")
                 if len(rest_of_line) == MAX_LINE_LENGTH:
-                    raise InputError(f"{path}, line {next_line}: the line is over {MAX_LINE_LENGTH:,} characters long")
-                yield line, block
+                    raise InputError(f"{name}, line {next_line}: the line is over {MAX_LINE_LENGTH:,} characters long")
+                yield line, block.removeprefix("\N{BYTE ORDER MARK}") if line == 1 else block
                 line = next_line
     except UnicodeError as error:
-        raise InputError(f"{path} {not_text}") from error
+        raise InputError(f"{name} {not_text}") from error
     except _DAMAGED_ARCHIVE as error:
-        raise InputError(f"{path}: the archive is truncated or damaged ({error}); fetch it again") from error
+        raise InputError(f"{name}: the archive is truncated or damaged ({error}); fetch it again") from error
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def each_line(path: FilePath, encoding: str, member: str | None = None) -> Generator[tuple[int, str], None, None]:
+    """Yields every line, blank or not, after its number and without its ending. It holds one block at a time."""
+    for first, block in read_blocks(path, encoding, member):
+        yield from enumerate(block.removesuffix("\n").split("\n"), first)
 
 
 def read_lines(path: FilePath, encoding: str, member: str | None = None) -> list[tuple[int, str]]:
     """The lines that are not blank, each after its number."""
-    blocks = read_blocks(path, encoding, member)
-    return [(n, line) for first, block in blocks for n, line in enumerate(block.split("\n"), first) if line.strip()]
+    return [(number, line) for number, line in each_line(path, encoding, member) if line.strip()]
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of `path` once it is complete, so that a failure leaves an older one whole."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is not a regular file, so it cannot be replaced")
+    temporary = target.with_name(f".rvnn-{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: FilePath, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """A text file for `replacing` the path, gzipped if its name ends in .gz. The path "-" is standard output."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file to write, not {describe(path)}")
+    try:
+        if path == STANDARD_STREAM:
+            yield sys.stdout
+            return
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(replacing(path))
+            if os.fspath(path).lower().endswith(".gz"):
+                file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+            text = io.TextIOWrapper(file, encoding, newline="")
+            stack.callback(text.detach)
+            yield text
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        raise InputError(f"cannot write {path}: {character!a} has no form in {error.encoding}") from None
 
 
 def _open_bytes(path: FilePath, member: str | None, stack: ExitStack) -> Any:
-    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
-    magic = file.peek(4)
+    if path == STANDARD_STREAM:
+        file = io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
+        stack.callback(file.detach)  # It is not ours to close.
+    else:
+        file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    magic, name = file.peek(4), name_of(path)
     if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _open_member(stack.enter_context(zipfile.ZipFile(file)), path, member)
+        if not file.seekable():
+            raise InputError(f"{name} is a zip archive, which cannot be read from a pipe; give its path")
+        return stack.enter_context(_open_member(stack.enter_context(zipfile.ZipFile(file)), name, member))
     if member is not None:
-        raise InputError(f"{path} is not a zip archive, so it has no member {member!r}; leave the member option out")
+        raise InputError(f"{name} is not a zip archive, so it has no member {member!r}; leave the member option out")
     return gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
 
 
@@ -75,6 +143,8 @@ def _open_member(archive: zipfile.ZipFile, path: FilePath, member: str | None) -
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
     if not names:
         raise InputError(f"{path}: the archive is empty")
+    if member is None and {"[Content_Types].xml", "mimetype"} & set(names):
+        raise InputError(f"{path} is a workbook or another office document; save it as CSV or plain text")
     if member is None and len(names) == 1:
         member = names[0]
     if member is None or member not in names:
