@@ -7,11 +7,13 @@ from .msrp import read_msrp
 from .public import SPLITS, load_glove, load_sick, load_sst
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
+from .table import Table, write_table
 from .wordnet import WordNet
 
 __all__ = [
     "SPLITS",
     "TREE_KINDS",
+    "Table",
     "WordNet",
     "cache_folder",
     "generate_listops",
@@ -26,4 +28,5 @@ __all__ = [
     "read_relations",
     "read_sick",
     "write_relations",
+    "write_table",
 ]
