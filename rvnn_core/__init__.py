@@ -60,6 +60,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
     Cell,
     SlowCellWarning,
@@ -101,6 +102,7 @@ __all__ = [
     "RNTN",
     "SGD",
     "SURNN",
+    "TOKENIZERS",
     "AdaGrad",
     "Adam",
     "Average",
@@ -131,6 +133,7 @@ __all__ = [
     "SlowCellWarning",
     "Tape",
     "Tensor",
+    "Tokens",
     "Tree",
     "TreeAutoencoder",
     "TreeClassifier",
@@ -180,6 +183,7 @@ __all__ = [
     "subtrees",
     "sum_children",
     "tanh",
+    "tokenize",
     "unfold",
     "where",
 ]
