@@ -60,6 +60,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.text.sentences import split_sentences
 from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
     Cell,
@@ -178,6 +179,7 @@ __all__ = [
     "softmax",
     "softmax_children",
     "split",
+    "split_sentences",
     "sqrt",
     "stop_gradient",
     "subtrees",
