@@ -75,6 +75,7 @@ from .structure import (
     unfold,
 )
 from .structure.beam import Beam, beam_step
+from .structure.step import Step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
 from .training.bracket_scores import bracket_scores
 from .trees import (
@@ -132,6 +133,7 @@ __all__ = [
     "RelationClassifier",
     "RowGradient",
     "SlowCellWarning",
+    "Step",
     "Tape",
     "Tensor",
     "Tokens",
