@@ -93,6 +93,7 @@ from .trees import (
     subtrees,
 )
 from .viz import draw
+from .viz.trees import plot_trees
 
 __version__ = "0.1.0"
 
@@ -170,6 +171,7 @@ __all__ = [
     "mean_children",
     "minimum",
     "parse_trees",
+    "plot_trees",
     "quadratic",
     "read_parent_trees",
     "read_trees",
