@@ -93,6 +93,7 @@ from .trees import (
     subtrees,
 )
 from .viz import draw
+from .viz.picture import Picture
 from .viz.trees import plot_trees
 
 __version__ = "0.1.0"
@@ -130,6 +131,7 @@ __all__ = [
     "Parameter",
     "ParaphraseDetector",
     "PhraseIndex",
+    "Picture",
     "RecordingError",
     "RelationClassifier",
     "RowGradient",
