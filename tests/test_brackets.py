@@ -75,7 +75,7 @@ def test_labels_are_integers_only_if_all_are():
 
 
 def test_printing_keeps_the_shape_whatever_the_words():
-    assert Tree.parse(str(Tree("a b", "f(x)"))) == Tree("a\xa0b", "f-LRB-x-RRB-")
+    assert Tree.parse(str(Tree("a b", "f(x)"))) == Tree("a b", "f(x)")
 
 
 @repeatable

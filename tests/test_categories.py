@@ -50,7 +50,7 @@ def test_labels_never_become_categories_by_themselves(tmp_path):
     assert rv.read_trees(tmp_path / "sst.txt").category_names == ()
     with pytest.raises(rv.InputError, match=r"sst\.txt has numbers in place of categories"):
         rv.read_trees(tmp_path / "sst.txt", categories=True)
-    assert CategoryPairs.of(rv.parse_trees("(NP (DT a) (NN b))" * 10)).pairs == [("(word)", "(word)")]
+    assert CategoryPairs.of(rv.parse_trees("(NP (DT a) (NN b))" * 10, categories=False)).pairs == [("(word)", "(word)")]
 
 
 def test_categories_follow_their_nodes():
@@ -98,13 +98,15 @@ def test_a_model_trained_with_categories_uses_them_and_asks_for_them(tmp_path):
     assert model.predict(categorised(DUCKS)).tolist() == ["act", "bird"]
     assert np.isfinite(model.predict_proba(categorised("(X (Y her) (Z duck))"))).all()
     with pytest.raises(rv.InputError, match=r"tree 0, node 2 has none.*categories=True"):
-        model.predict(rv.parse_trees(DUCKS))
+        model.predict(rv.parse_trees(DUCKS, categories=False))
 
 
 def test_a_model_trained_without_categories_ignores_them():
-    model = untied(rv.parse_trees(DUCKS * 10))
+    model = untied(rv.parse_trees(DUCKS * 10, categories=False))
     assert not model.needs_categories_
-    np.testing.assert_array_equal(model.predict_proba(categorised(DUCKS)), model.predict_proba(rv.parse_trees(DUCKS)))
+    np.testing.assert_array_equal(
+        model.predict_proba(categorised(DUCKS)), model.predict_proba(rv.parse_trees(DUCKS, categories=False))
+    )
 
 
 def test_the_command_line_needs_the_flag_only_to_train(tmp_path, monkeypatch):

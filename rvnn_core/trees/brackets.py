@@ -1,220 +1,277 @@
 """Bracketed trees, as in the Penn Treebank and the Stanford Sentiment Treebank: ``(3 (2 a) (3 b))``.
 
-The text is cut into *symbols* (opening brackets, closing brackets and the *atoms* between them), and the trees
-follow from array operations on those, with no loop over nodes.
+The trees follow from array operations on the text's `Symbols`, with no loop over nodes.
 """
 
-import re
-import reprlib
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from rvnn_core.errors import InputError
-from rvnn_core.trees import shape
+from rvnn_core.trees import atoms, shape, tags
 from rvnn_core.trees.forest import Forest
-from rvnn_core.trees.names import Label, compact, decode, describe, encode
-from rvnn_core.trees.textfile import FilePath, read_blocks
+from rvnn_core.trees.names import compact, decode, describe
+from rvnn_core.trees.symbols import ATOM, CLOSE, OPEN, Symbols
+from rvnn_core.trees.textfile import Text, names_of
 
-_NO_LABEL = "-1"
-_THEN_LABEL = "::"  # as in NP::3. Treebanks' own categories use - = | # / ^ and a single colon.
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-_WHITESPACE = " \t\n\r\v\f"
-_SPACE, _ATOM, _OPEN, _CLOSE = range(4)
-_KINDS = {"(": _OPEN, ")": _CLOSE, **dict.fromkeys(_WHITESPACE, _SPACE)}
-_BYTE_TO_KIND = bytes(_KINDS.get(chr(byte), _ATOM) for byte in range(256))
-_BRACKETS_TO_SPACES = bytes.maketrans(b"()", b"  ")
-_ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-", **dict.fromkeys(_WHITESPACE, "\N{NO-BREAK SPACE}")})
+_SEVERAL_WORDS = ("refuse", "join", "split")
+_SPECIAL = " ()"
 
 
-def read_trees(
-    path: FilePath, encoding: str = "utf-8-sig", *, member: str | None = None, categories: bool = False
-) -> Forest:
-    """Reads a file of bracketed trees: plain, gzip, or zip, where `member` picks one of several files.
-
-    A node is ``(label word)``, ``(label child ...)``, or both: one word anywhere among the children belongs
-    to the node itself. The label -1 means no label. Labels are integers if all in the file are.
-
-    With `categories`, what follows a bracket is the node's category, as in ``(NP (DT a) (NN cat))``, and a label
-    is written after it: ``(NP::3 ...)``.
-    """
-    return _parse("".join(block for _, block in read_blocks(path, encoding, member)), str(path), categories)
-
-
-def parse_trees(text: str, *, categories: bool = False) -> Forest:
-    """Reads bracketed trees from a string, by the rules of `read_trees`.
+def parse_trees(text: str, **options: Any) -> Forest:
+    """Reads bracketed trees from a string, by the rules and with the options of `read_trees`.
 
     >>> parse_trees("(3 (2 a) (3 b)) (1 c)")
     <Forest of 2 trees, 4 nodes>
     """
     if not isinstance(text, str):
         raise InputError(f"expected bracketed text, not {describe(text)}; use read_trees(path) for a file")
-    return _parse(text, None, categories)
+    return parse_brackets([Text(None, text.removeprefix("\N{BYTE ORDER MARK}"))], **options)
+
+
+def parse_brackets(
+    texts: Sequence[Text],
+    *,
+    categories: bool | None = None,
+    tagged: bool | None = None,
+    several_words: str = "refuse",
+    strip_traces: bool = False,
+    strip_function_tags: bool = False,
+    strip_root: bool = False,
+) -> Forest:
+    """The trees of all the texts. What the options leave open is decided once, for all of them."""
+    if several_words not in _SEVERAL_WORDS:
+        raise InputError(f"several_words must be one of {', '.join(_SEVERAL_WORDS)}, not {several_words!r}")
+    symbols = Symbols(texts)
+    if len(symbols.kind) == 0:
+        raise InputError(f"{names_of(texts)} is empty; expected bracketed trees such as (3 (2 a) (3 b))")
+    brackets = _Brackets(symbols)
+    if tagged is None:
+        tagged = bool(categories) or brackets.look_tagged()
+    nodes = brackets.nodes(tagged, several_words if tagged else "split")
+
+    is_top = nodes.is_top() & (nodes.arity == 1) & (nodes.words < 0)
+    is_named_top = is_top & nodes.has_tag(tags.TOP_TAGS)
+    is_empty_top = is_top & (nodes.tags < 0) & tagged
+    if categories is None:
+        below = set(nodes.used_tags(~is_named_top)) - {atoms.NONE}
+        if below and tags.are_numbers(below):
+            categories, strip_root = False, True
+        else:
+            all_have_tops = np.count_nonzero(is_named_top | is_empty_top) == len(symbols.tree_starts)
+            categories = tags.are_penn_names(below) or all_have_tops
+    nodes.drop_tops(is_empty_top | (is_named_top & strip_root))
+    if strip_traces:
+        nodes.drop_traces()
+    origins = None if texts[0].name is None else symbols.places(symbols.tree_starts)
+    return nodes.forest(categories, strip_function_tags, origins, names_of(texts))
+
+
+@dataclass
+class _Nodes:
+    """Nodes in post-order. `tags` and `words` index `atoms`, or are -1."""
+
+    atoms: list[str]
+    parents: np.ndarray
+    arity: np.ndarray
+    tags: np.ndarray
+    words: np.ndarray
+
+    def is_top(self) -> np.ndarray:
+        return self.parents < 0
+
+    def used_tags(self, nodes: np.ndarray | slice = slice(None)) -> dict[str, int]:
+        """The distinct tags of these nodes, and their codes."""
+        return {self.atoms[code]: code for code in np.flatnonzero(np.bincount(self.tags[nodes] + 1)[1:]).tolist()}
+
+    def has_tag(self, wanted: frozenset[str]) -> np.ndarray:
+        return np.isin(self.tags, [code for tag, code in self.used_tags().items() if tag in wanted], kind="sort")
+
+    def drop_tops(self, dropped: np.ndarray) -> None:
+        """Removes roots that have one child."""
+        if dropped.any():
+            self.parents[np.flatnonzero(dropped) - 1] = -1
+            self._keep(~dropped)
+
+    def drop_traces(self) -> None:
+        """Removes traces, and the nodes that hold nothing else. A root stays, so that no tree is lost."""
+        is_trace = self.has_tag(frozenset({tags.TRACE})) & (self.arity == 0)
+        self.words[is_trace] = -1
+        real_before = shape.offsets_of((self.words >= 0) | ((self.arity == 0) & ~is_trace))
+        self._keep((real_before[1:] > real_before[shape.first_leaves(self.arity)]) | self.is_top())
+        self.arity = _arity(self.parents)
+
+    def forest(self, has_categories: bool, strip_function_tags: bool, origins: list[str] | None, name: str) -> Forest:
+        tokens, words = compact(self.words, self.atoms)
+        if "\\u{" in "".join(words):
+            tokens, words = compact(tokens, [atoms.unescaped(word) or None for word in words])
+        codes, written = compact(self.tags, self.atoms)
+        categories: list[str | None] = [None] * len(written)
+        labels = list(written)
+        if has_categories:
+            if set(written) - {atoms.NONE} and tags.are_numbers(
+                written
+            ):  # As inputs, they would give the answers away.
+                raise InputError(
+                    f"{name} has numbers in place of categories, and they look like labels; "
+                    "write a node as (NP ...), or with a label as (NP::3 ...)"
+                )
+            categories, labels = tags.split(written)
+            if strip_function_tags:
+                categories = [category and tags.without_function_tags(category) for category in categories]
+        elif strip_function_tags and not tags.are_numbers(labels):
+            labels = list(map(tags.without_function_tags, labels))
+        offsets = np.append(0, np.flatnonzero(self.is_top()) + 1)
+        labelled = _recoded(codes, atoms.read_labels(labels, atoms.NONE))
+        return Forest.from_arrays(offsets, self.arity, tokens, words, *labelled, origins, *_recoded(codes, categories))
+
+    def _keep(self, kept: np.ndarray) -> None:
+        self.parents = np.append(np.cumsum(kept) - 1, -1)[self.parents[kept]]
+        self.arity, self.tags, self.words = self.arity[kept], self.tags[kept], self.words[kept]
+
+
+def _arity(parents: np.ndarray) -> np.ndarray:
+    return np.bincount(parents + 1, minlength=len(parents) + 1)[1:]
+
+
+def _recoded(codes: np.ndarray, names: Sequence[Any]) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """`compact` for codes that are compact already, when their names have changed."""
+    new_codes, kept = compact(np.arange(len(names)), names)
+    return np.append(new_codes, -1).astype(np.int32).take(codes), kept
+
+
+class _Brackets:
+    """Pairs of brackets, numbered as they close, and the *items* in them: the atoms that are not indentation."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols, kind = symbols, symbols.kind
+        self.closes, items = np.flatnonzero(kind == CLOSE), np.flatnonzero(kind == ATOM)
+        self.owner = symbols.owners(self.closes)
+        self.parents = self.owner.take(self.closes)
+        self.arity = _arity(self.parents)
+        self.items, self.codes, self.holders = items, symbols.atom_codes, self.owner.take(items)
+
+        # Some treebanks indent with no-break spaces, which would otherwise pass as words on inner nodes.
+        is_blank = np.fromiter(map(str.isspace, symbols.atoms), bool, len(symbols.atoms))
+        if is_blank.any():
+            kept = ~is_blank.take(self.codes) | (self.arity.take(self.holders) == 0)
+            self.items, self.codes, self.holders = items[kept], self.codes[kept], self.holders[kept]
+        self.is_first = kind.take(self.items - 1) == OPEN
+        self.tags = self._by_bracket(np.flatnonzero(self.is_first))
+        self.n_words = np.bincount(self.holders, minlength=len(self.closes)) - (self.tags >= 0)
+
+    def look_tagged(self) -> bool:
+        """Whether (a b) is a tag and a word, and not two words. The trees that can hardly have tags decide."""
+        is_root, is_leaf = self.parents < 0, self.arity == 0
+        stray_word = (self.tags < 0) & (self.n_words > 0)
+        misfit = (self.n_words > 1) | (is_leaf & (self.n_words == 0))
+        if not (stray_word | misfit).any():
+            return True
+        used = [self.symbols.atoms[code] for code in np.unique(self.tags[self.tags >= 0]).tolist()]
+        if tags.are_numbers(used):
+            return True
+        tree = np.cumsum(is_root) - is_root
+        has_no_top_tag = ((self.tags < 0) & (self.arity > 1)) | (is_leaf & (self.n_words == 0))
+        untagged = np.unique(tree[stray_word | (misfit & has_no_top_tag[is_root][tree])])
+        if 2 * len(untagged) >= len(self.symbols.tree_starts):
+            return False
+        if stray_word.any() and not tags.are_penn_names(used):
+            word = self.items[stray_word[self.holders].argmax()]
+            self.symbols.fail(
+                word,
+                f"the word {self.symbols.quote(word)} is in a bracket with no label, but most trees seem to have "
+                "labels; set tagged=True if a bracket's first item is its label, or tagged=False if it is a word",
+            )
+        return True
+
+    def nodes(self, tagged: bool, several_words: str) -> _Nodes:
+        words = np.flatnonzero(~self.is_first) if tagged else np.arange(len(self.items))
+        n_words = self.n_words if tagged else self.n_words + (self.tags >= 0)
+        for close in self.closes[(self.arity == 0) & (n_words == 0)][:1]:
+            content = f"only {self.symbols.quote(close - 1)}" if self.symbols.kind[close - 1] == ATOM else "nothing"
+            self.symbols.fail(close, f"a leaf holds {content}; write it as (label word), with the label -1 for none")
+        own_tags = self.tags if tagged else np.full_like(self.tags, -1)
+        if several_words == "split":
+            is_alone = (n_words + self.arity == 1)[self.holders[words]]
+            return self._with_leaves(words[~is_alone], own_tags, self._by_bracket(words[is_alone]))
+        nodes = _Nodes(self.symbols.atoms, self.parents, self.arity, own_tags, self._by_bracket(words))
+        if n_words.max() > 1:
+            self._join(words[n_words[self.holders[words]] > 1], nodes, refuse=several_words == "refuse")
+        return nodes
+
+    def _by_bracket(self, items: np.ndarray) -> np.ndarray:
+        codes = np.full(len(self.closes), -1, np.int32)
+        codes[self.holders.take(items)] = self.codes.take(items)
+        return codes
+
+    def _with_leaves(self, words: np.ndarray, own_tags: np.ndarray, own_words: np.ndarray) -> _Nodes:
+        """The brackets and, as further leaves, these words. In the order in which they end, they are in post-order."""
+        order = np.argsort(np.concatenate([self.closes, self.items[words]]), kind="stable")
+        node_of = np.append(np.argsort(order), -1)
+        parents = node_of[np.concatenate([self.parents, self.holders[words]])[order]]
+        all_tags = np.concatenate([own_tags, np.full(len(words), -1)])
+        all_words = np.concatenate([own_words, self.codes[words]])
+        return _Nodes(self.symbols.atoms, parents, _arity(parents), all_tags[order], all_words[order])
+
+    def _join(self, words: np.ndarray, nodes: _Nodes, refuse: bool) -> None:
+        """Makes one word of those that share a bracket."""
+        groups: dict[int, list[int]] = {}
+        for word, holder in zip(words.tolist(), self.holders[words].tolist(), strict=True):
+            groups.setdefault(holder, []).append(word)
+            if refuse and len(groups[holder]) > 1:
+                first, second = self.items[groups[holder]]
+                self.symbols.fail(
+                    second,
+                    f"a node has more than one word, {self.symbols.quote(first)} and {self.symbols.quote(second)}; "
+                    "give each word its own (label word), or set several_words to 'join' or 'split', "
+                    "or tagged=False if the brackets have no labels",
+                )
+        for holder, group in groups.items():
+            nodes.words[holder] = len(nodes.atoms)
+            nodes.atoms.append(" ".join(nodes.atoms[code] for code in self.codes[group].tolist()))
 
 
 def format_tree(tree: Forest) -> str:
     """The bracketed form of a forest of one tree."""
-    first = shape.first_leaves(tree.arity)
+    return next(_formatted(tree))
+
+
+def bracket_lines(forest: Forest) -> Iterator[str]:
+    """A file's lines. A treebank's top bracket around each tree says that the tags are categories."""
+    form = "( {} )" if forest.categories.max() >= 0 else "{}"
+    return map(form.format, _formatted(forest))
+
+
+def _formatted(forest: Forest) -> Iterator[str]:
+    first = shape.first_leaves(forest.arity)
     order = shape.reading_order(first)
     depth = shape.depths(first)[order]
     n_closed = (depth + 1 - np.append(depth[1:], 0)).tolist()
-    labels, words = decode(tree.labels[order], tree.label_names), decode(tree.tokens[order], tree.lexicon.words)
-    tags = [_NO_LABEL if label in (None, "") else str(label) for label in labels]
-    if tree.categories.max() >= 0:
-        tags = list(map(_tag, decode(tree.categories[order], tree.category_names), tags))
-    return " ".join(
-        "(" + tag.translate(_ESCAPES) + ("" if word is None else " " + word.translate(_ESCAPES)) + ")" * closed
-        for tag, word, closed in zip(tags, words, n_closed, strict=True)
-    )
+    tokens, words = compact(forest.tokens[order], forest.lexicon.words)
+    tokens[(tokens < 0) & (forest.arity[order] == 0)] = len(words)
+    endings = [*(" " + atoms.escaped(word, _SPECIAL) for word in words), " " + atoms.NOTHING, ""]
+    nodes = [
+        f"({tag}{endings[token]}{')' * closed}"
+        for tag, token, closed in zip(_tags_of(forest, order), tokens.tolist(), n_closed, strict=True)
+    ]
+    return (" ".join(nodes[start:end]) for start, end in pairwise(forest.offsets.tolist()))
 
 
-def _tag(category: str | None, label: str) -> str:
-    """The shortest text that reads back as this category and label."""
-    if label != _NO_LABEL or (category and (_THEN_LABEL in category or _INTEGER.fullmatch(category))):
-        return f"{category or ''}{_THEN_LABEL}{label}"
-    return category or _NO_LABEL
+def _tags_of(forest: Forest, order: np.ndarray) -> list[str]:
+    codes, labels = compact(forest.labels[order], forest.label_names)
+    if forest.categories.max() < 0:
+        written = [*tags.of_labels(labels, _SPECIAL), atoms.NONE]
+        return [written[code] for code in codes.tolist()]
+    written = [*atoms.written_labels(labels, _SPECIAL + ":"), atoms.NONE]
+    pairs = list(zip(decode(forest.categories[order], forest.category_names), codes.tolist(), strict=True))
+    tag_of = {(category, code): tags.joined(category, written[code], _SPECIAL) for category, code in set(pairs)}
+    return [tag_of[pair] for pair in pairs]
 
 
-class _Symbols:
-    """The brackets and atoms of a text. `depth` is the number of brackets left open after each."""
+def read_trees(*arguments: Any, **options: Any) -> Forest:
+    from rvnn_core.trees import files
 
-    def __init__(self, text: str, file: str | None) -> None:
-        # In UTF-8 no other character contains an ASCII byte, and bytes split at ASCII whitespace only.
-        data = text.removeprefix("\N{BYTE ORDER MARK}").encode(errors="surrogatepass")
-        byte_kind = np.frombuffer(data.translate(_BYTE_TO_KIND), np.uint8)
-        starts_symbol = byte_kind != _SPACE
-        starts_symbol[1:] &= (byte_kind[1:] != _ATOM) | (byte_kind[:-1] != _ATOM)
-        self.file = file
-        self.position = np.flatnonzero(starts_symbol)
-        self.newlines = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        self.kind = byte_kind.take(self.position)
-        self.depth = np.cumsum((self.kind == _OPEN).view(np.int8) - (self.kind == _CLOSE), dtype=np.int32)
-        self.atom_codes, atoms = encode(data.translate(_BRACKETS_TO_SPACES).split())
-        self.atoms = [atom.decode(errors="surrogatepass") for atom in atoms]
-
-    def lines(self, symbols: np.ndarray | int) -> np.ndarray:
-        return np.searchsorted(self.newlines, self.position[symbols]) + 1
-
-    def place(self, line: object) -> str:
-        return f"line {line}" if self.file is None else f"{self.file}, line {line}"
-
-    def quote(self, atom: int) -> str:
-        return reprlib.repr(self.atoms[self.atom_codes[np.count_nonzero(self.kind[:atom] == _ATOM)]])
-
-    def fail(self, symbol: int, cause: str) -> NoReturn:
-        raise InputError(f"{self.place(self.lines(symbol))}: {cause}")
-
-
-def _parse(text: str, file: str | None, has_categories: bool) -> Forest:
-    symbols = _Symbols(text, file)
-    kind = symbols.kind
-    if len(kind) == 0:
-        raise InputError(f"{file or 'the text'} is empty; expected bracketed trees such as (3 (2 a) (3 b))")
-    tree_starts = np.flatnonzero((kind == _OPEN) & (symbols.depth == 1))
-    _check_balance(symbols, tree_starts)
-
-    closes, atoms = np.flatnonzero(kind == _CLOSE), np.flatnonzero(kind == _ATOM)
-    owner = _owners(symbols, closes)
-    parent = owner.take(closes)
-    arity = np.bincount(parent + 1, minlength=len(closes) + 1)[1:]
-
-    # Some treebanks indent with no-break spaces, which would otherwise pass as words on inner nodes.
-    is_blank = np.array([atom.isspace() for atom in symbols.atoms], bool).take(symbols.atom_codes)
-    is_blank[is_blank] = arity[owner[atoms[is_blank]]] > 0
-    is_label = kind.take(atoms - 1) == _OPEN
-    label_atoms, word_atoms = np.flatnonzero(is_label & ~is_blank), np.flatnonzero(~is_label & ~is_blank)
-    labels, tokens = np.full((2, len(closes)), -1, np.int32)
-    labels[owner[atoms[label_atoms]]] = symbols.atom_codes[label_atoms]
-    tokens[owner[atoms[word_atoms]]] = symbols.atom_codes[word_atoms]
-    if np.count_nonzero(tokens >= 0) < len(word_atoms):
-        _refuse_second_word(symbols, atoms[word_atoms], owner)
-    bare_leaves = closes[(arity == 0) & (tokens < 0)]
-    if len(bare_leaves):
-        close = bare_leaves[0]
-        content = f"only {symbols.quote(close - 1)}" if kind[close - 1] == _ATOM else "nothing"
-        symbols.fail(close, f"a leaf holds {content}; write it as (label word), with the label -1 for none")
-
-    is_root = parent < 0
-    kept = ~(is_root & (arity == 1) & (labels < 0) & (tokens < 0))  # The Penn Treebank's wrapper, ( (S ...) ).
-    offsets = np.append(0, np.cumsum(kept)[is_root])
-    tokens, words = compact(tokens[kept], symbols.atoms)
-    tags, written = compact(labels[kept], symbols.atoms)
-    categories: np.ndarray | None = None
-    category_names: tuple[str, ...] = ()
-    if has_categories:
-        written_categories, written = _split_tags(written, file)
-        categories, category_names = compact(tags, written_categories)
-    labels, label_names = compact(tags, _label_values(written))
-    origins = None if file is None else map(symbols.place, symbols.lines(tree_starts).tolist())
-    return Forest.from_arrays(
-        offsets, arity[kept], tokens, words, labels, label_names, origins, categories, category_names
-    )
-
-
-def _owners(symbols: _Symbols, closes: np.ndarray) -> np.ndarray:
-    """The node that is innermost open after each symbol, or -1. Nodes are numbered as they close: in post-order.
-
-    Sorted by depth, the symbols fall into one run per node: its opening bracket, then its atoms and its
-    children's closing brackets. The nodes' own closing brackets sort into the same order as these runs.
-    """
-    depth = symbols.depth.astype(np.min_scalar_type(symbols.depth.max()))  # Narrow keys get a radix sort.
-    by_depth = np.argsort(depth, kind="stable")
-    node_of_run = np.append(-1, np.argsort(depth.take(closes), kind="stable")).astype(np.int32)
-    owner = np.empty(len(depth), np.int32)
-    owner[by_depth] = node_of_run.take(np.cumsum(symbols.kind.take(by_depth) == _OPEN))
-    return owner
-
-
-def _check_balance(symbols: _Symbols, tree_starts: np.ndarray) -> None:
-    """Raises for the first place where the brackets do not form whole trees."""
-    kind, depth = symbols.kind, symbols.depth
-    outside = np.flatnonzero((depth < 0) | ((depth == 0) & (kind == _ATOM)))
-    end = outside[0] if len(outside) else len(kind)
-
-    # A tree that lacks a ")" swallows the trees after it, and a spare ")" further on would hide that. It shows as
-    # an unindented "(" after a ")". Trees written with no indentation at all break first after a label instead.
-    line_starts = np.minimum(np.searchsorted(symbols.position, symbols.newlines), len(kind) - 1)
-    unindented = line_starts[symbols.position[line_starts] == symbols.newlines + 1]
-    nested = unindented[(kind[unindented] == _OPEN) & (depth[unindented] > 1) & (unindented < end)]
-    trees, first = np.unique(np.searchsorted(tree_starts, nested) - 1, return_index=True)
-    for tree, symbol in zip(trees, nested[first], strict=True):
-        if kind[symbol - 1] == _CLOSE:
-            symbols.fail(
-                tree_starts[tree],
-                f"the tree that starts here lacks {depth[symbol - 1]} ')' "
-                f"(if line {symbols.lines(symbol)} continues it, indent that line)",
-            )
-    if len(outside):
-        if kind[end] == _CLOSE:
-            symbols.fail(end, "a ')' closes nothing; remove it or add the missing '('")
-        symbols.fail(end, f"{symbols.quote(end)} is outside any brackets; a tree looks like (3 (2 a) (3 b))")
-    if depth[-1] > 0:
-        symbols.fail(tree_starts[-1], f"the tree that starts here lacks {depth[-1]} ')'")
-
-
-def _refuse_second_word(symbols: _Symbols, words: np.ndarray, owner: np.ndarray) -> NoReturn:
-    _, firsts = np.unique(owner[words], return_index=True)
-    second = np.delete(words, firsts)[0]
-    first = words[owner[words] == owner[second]][0]
-    symbols.fail(
-        second,
-        f"a node has more than one word, {symbols.quote(first)} and {symbols.quote(second)}; "
-        "give each word its own (label word)",
-    )
-
-
-def _split_tags(tags: tuple[str, ...], file: str | None) -> tuple[list[str | None], tuple[str, ...]]:
-    """The category in each tag, and its label as written."""
-    if set(tags) - {_NO_LABEL} and all(map(_INTEGER.fullmatch, tags)):  # As inputs, these would give the answers away.
-        raise InputError(
-            f"{file or 'the text'} has numbers in place of categories, and they look like labels; "
-            f"write a node as (NP ...), or with a label as (NP{_THEN_LABEL}3 ...)"
-        )
-    halves = [tag.rsplit(_THEN_LABEL, 1) if _THEN_LABEL in tag else [tag, ""] for tag in tags]
-    categories = [None if category in ("", _NO_LABEL) else category for category, _ in halves]
-    return categories, tuple(label or _NO_LABEL for _, label in halves)
-
-
-def _label_values(written: tuple[str, ...]) -> list[Label | None]:
-    convert = int if all(map(_INTEGER.fullmatch, written)) else str
-    return [None if label == _NO_LABEL else convert(label) for label in written]
+    return files.read_trees(*arguments, **options)

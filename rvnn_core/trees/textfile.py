@@ -9,10 +9,10 @@ import sys
 import uuid
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.names import describe
@@ -23,6 +23,24 @@ STANDARD_STREAM = "-"
 MAX_LINE_LENGTH = 1 << 28
 _BLOCK_LENGTH = 1 << 20
 _DAMAGED_ARCHIVE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
+
+class Text(NamedTuple):
+    """A whole file, or with no name a string."""
+
+    name: str | None
+    content: str
+
+    def place(self, line: int) -> str:
+        return f"line {line}" if self.name is None else f"{self.name}, line {line}"
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.content.split("\n"), 1)
+
+
+def names_of(texts: Sequence[Text]) -> str:
+    """What a message calls these texts together."""
+    return (texts[0].name or "the text") + ", like the other files," * (len(texts) > 1)
 
 
 def name_of(path: FilePath) -> str:
@@ -67,6 +85,10 @@ def read_blocks(
         raise InputError(f"{name}: the archive is truncated or damaged ({error}); fetch it again") from error
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def read_text(path: FilePath, encoding: str, member: str | None = None) -> Text:
+    return Text(name_of(path), "".join(block for _, block in read_blocks(path, encoding, member)))
 
 
 def each_line(path: FilePath, encoding: str, member: str | None = None) -> Generator[tuple[int, str], None, None]:
