@@ -69,12 +69,23 @@ Opcode = IntEnum(
         "ACCUMULATE",  # add b to the gradient of weight `index` at once, by category if it is a TABLE
         "TABLE_MATMUL",  # MATMUL with, for a, the row of c that the node's category picks
         "TABLE_MATMUL_TRANSPOSED",
+        # on columns index:index + depth of the rows M of a node's memory; a score or a weight belongs to one row
+        "MEMORY_PRESENT",  # 1 for each row that the node has
+        "MEMORY_DOT",  # M a
+        "MEMORY_MIX",  # Mᵀ a
+        "MEMORY_ADDITIVE",  # b · tanh(row + a) for each row
+        "MEMORY_MOVE",  # each weight of a, added to the row that link `index` leads to
+        "MEMORY_FETCH",  # its transpose
+        # These add to the memory's gradient.
+        "MEMORY_OUTER",  # a bᵀ
+        "MEMORY_SLOPE",  # from the error c of MEMORY_ADDITIVE; out is the error of a, then that of b
     ],
     start=0,
 )
 
 
 # For backends whose lanes each run alone on a cache of their own. They keep wide values out of main memory.
+# The opcodes on a memory are for such backends too.
 LANE_OPCODES = (Opcode.ACCUMULATE, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED)
 
 

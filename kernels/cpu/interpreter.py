@@ -10,12 +10,13 @@ from ..program import Form, Opcode, Space, padded
 from . import matrices, quadratic
 from .compiling import helper
 from .frame import locate
-from .job import instruction_at, place_at, schedule_at, section, weight_at
-from .memory import at, pointer, vector_length
+from .job import MEMORY_CALL, instruction_at, place_at, schedule_at, section, weight_at
+from .memory import address_at, at, call_kernel, pointer, stack_integers, vector_length
 from .product import product
 from .rows import add_into, clear, collapse, copy, copy_exactly, elementwise, max_into, prefetch, repeat
 
 _PREFETCH_ROWS = 8
+_CALL_SIZE = len(MEMORY_CALL)
 
 
 @helper
@@ -194,6 +195,11 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
             _dropout(job, step, node, read_start, nodes, out, a)
         elif opcode <= Opcode.MAX_CHILDREN:
             _between_node_and_children(step, read_start, nodes, out, a)
+        elif opcode >= Opcode.MEMORY_PRESENT:
+            call = stack_integers(_CALL_SIZE)
+            call[0], call[1], call[2] = address_at(job), number, address_at(node)
+            call[3], call[4], call[5], call[6] = address_at(out), address_at(a), address_at(b), address_at(c)
+            call_kernel(pointer(job.memory, number)[0], address_at(call), rows, lane)
         elif opcode <= Opcode.TRANSPOSE or opcode >= Opcode.TABLE_MATMUL:
             _on_matrices(job, step, node, rows, out, a, b, c, scratch)
         elif opcode == Opcode.ACCUMULATE:

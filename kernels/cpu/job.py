@@ -10,7 +10,7 @@ from .memory import pointer, record_reader
 
 JOB = integers(
     # These change with every pass.
-    "lanes scratch lane_scratch schedule inputs targets categories output seed child_rows states kept "
+    "lanes scratch lane_scratch schedule inputs targets categories output seed child_rows states kept memory "
     # These are set for the backward pass.
     "output_errors messages input_errors partials gradients row_gradients "
     # These are fixed.
@@ -19,6 +19,9 @@ JOB = integers(
 )
 # Where a weight is: its address, and the offsets of its packed forms , its gradient, and each lane's part of that.
 PLACE = integers("source panels transposed_panels gradient partial")
+# The opcodes on a memory have a kernel of their own, compiled only for cells that use them. `job.memory` leads to a
+# record that starts with that kernel's address, and the kernel is given these integers.
+MEMORY_CALL = integers("job instruction nodes out a b c")
 
 job_at = record_reader(JOB)
 place_at = record_reader(PLACE)

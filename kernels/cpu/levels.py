@@ -14,7 +14,7 @@ from numba import types
 from ..program import SCHEDULE, Schedule, Stage
 from .compiling import compile_function, helper
 from .job import schedule_at
-from .memory import Workspace, at, pick, pointer
+from .memory import Workspace, address_of, at, pick, pointer
 from .needs import downward, upward
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
@@ -106,6 +106,7 @@ def _schedule(
     flags_array: Any,
     out: Any,
     memory: int,
+    own_kinds: int,
     table_rows: int,
     lanes: int,
     scored: int,
@@ -136,6 +137,7 @@ def _schedule(
     else:
         upward(arity, nodes, stack, needs, bucket_of)
         kind = arity
+    route = pointer(own_kinds, small) if own_kinds else kind
 
     # Each node's routine.
     word_count = widest = 0
@@ -143,7 +145,7 @@ def _schedule(
         tallest = 0
         for node in range(offsets[tree], offsets[tree + 1]):
             word = ids[node]
-            routine = choice[2 * min(kind[node], kinds) + (word >= 0)]
+            routine = choice[2 * min(route[node], kinds) + (word >= 0)]
             if (routine < 0) | (word < -1) | (word >= table_rows):
                 plan.refused = node
                 return
@@ -265,7 +267,7 @@ def _scheduler() -> Any:
 
     whole, small, flag = numba.int64, numba.int32, types.boolean
     arrays = given(whole), given(small), given(small), given(small, 2), given(small), small[::1]
-    return compile_function(_schedule, types.void(*arrays, whole, whole, whole, whole, flag, flag), "the scheduler")
+    return compile_function(_schedule, types.void(*arrays, *[whole] * 5, flag, flag), "the scheduler")
 
 
 def make_schedule(
@@ -279,10 +281,15 @@ def make_schedule(
     scored: int,
     backward: bool,
     top_down: bool,
+    kinds: np.ndarray | None = None,
 ) -> Schedule:
-    """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`."""
+    """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`.
+
+    `kinds`, contiguous int32, gives each node's row of `choice` in place of the one that its shape gives.
+    """
     nodes, routines = len(arity), len(flags)
     out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
     memory = Workspace(4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80))
-    _scheduler()(offsets, arity, ids, choice, flags, out, memory.address, table_rows, lanes, scored, backward, top_down)
+    addresses = memory.address, 0 if kinds is None else address_of(kinds)
+    _scheduler()(offsets, arity, ids, choice, flags, out, *addresses, table_rows, lanes, scored, backward, top_down)
     return Schedule(out)

@@ -25,7 +25,7 @@ def _setter(first: str, last: str) -> Callable[..., None]:
     return struct.Struct(f"{_NAMES.index(last) - _NAMES.index(first) + 1}q").pack_into
 
 
-_set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "kept")
+_set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "memory")
 _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
 _BLOCK_ROWS = 48  # the most rows that go through a routine together
@@ -133,6 +133,7 @@ class Machine:
         targets: np.ndarray | None,
         seed: int,
         categories: np.ndarray | None,
+        memory: Any = None,
     ) -> Pass:
         program, size = self.program, self.program.dtype.itemsize
         child_rows = max(4 * self.block_rows, schedule.widest)
@@ -158,9 +159,10 @@ class Machine:
             child_rows,
             space.address + states,
             space.address + kept,
+            0 if memory is None else memory.address,
         )
         launch(self.kernel, job, 0, STAGES, schedule.lanes)
-        return Pass(job, schedule, output, (space, inputs, targets, categories))
+        return Pass(job, schedule, output, (space, inputs, targets, categories, memory))
 
     def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
         """From the output's errors, the gradient of each weight, and of each touched input row."""

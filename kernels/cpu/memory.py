@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -70,6 +71,24 @@ def pointer(typing_context: Any, address: Any, like: Any) -> Any:
 def at(typing_context: Any, base: Any, offset: Any) -> Any:
     """A pointer `offset` elements on."""
     return base(base, types.int64), lambda context, builder, _, arguments: builder.gep(arguments[0], [arguments[1]])
+
+
+@intrinsic
+def address_at(typing_context: Any, place: Any) -> Any:
+    """A pointer, or the place of a record, as an integer."""
+    return types.int64(place), lambda context, builder, _, arguments: builder.ptrtoint(arguments[0], I64)
+
+
+@intrinsic
+def call_kernel(typing_context: Any, kernel: Any, job: Any, phase: Any, lane: Any) -> Any:
+    """Call the function from `compile_kernel` that lies at this address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [I64] * 3).as_pointer()
+        builder.call(builder.inttoptr(arguments[0], kind), arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 4), generate
 
 
 @intrinsic

@@ -20,8 +20,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .compiling import compile_function, helper
-from .memory import aligned_zeros, at, pointer
-from .vectors import I64, X86
+from .memory import aligned_zeros, at, call_kernel, pointer
+from .vectors import X86
 
 MAX_THREADS = 64
 _first_byte = ctypes.c_char.from_buffer
@@ -62,16 +62,6 @@ def _pause(typing_context: Any) -> Any:
     return types.void(), generate
 
 
-@intrinsic
-def _call(typing_context: Any, kernel: Any, job: Any, phase: Any, lane: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [I64] * 3).as_pointer()
-        builder.call(builder.inttoptr(arguments[0], kind), arguments[1:])
-        return context.get_dummy_value()
-
-    return types.void(*[types.int64] * 4), generate
-
-
 @helper
 def _wait(spins: int) -> int:
     _pause()
@@ -90,7 +80,7 @@ def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int)
     if address == 0:
         for phase in range(first, end):
             for lane in range(lanes):
-                _call(kernel, job, phase, lane)
+                call_kernel(kernel, job, phase, lane)
         return
     board = pointer(address, address)
     board[_KERNEL], board[_JOB] = kernel, job
@@ -102,7 +92,7 @@ def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int)
         delegated, spins = lanes, 0
         for lane in range(lanes):
             if lane == 0 or _claim(board, lane):
-                _call(kernel, job, phase, lane)
+                call_kernel(kernel, job, phase, lane)
                 delegated -= 1
         while _peek(at(board, _DONE)) < delegated:
             spins = _wait(spins)
@@ -114,7 +104,7 @@ def _follow(address: int, lane: int) -> None:
     spins = 0
     while spins < _IDLE_SPINS or _peek(at(board, _BUSY)):
         if _claim(board, lane):
-            _call(board[_KERNEL], board[_JOB], board[_PHASE], lane)
+            call_kernel(board[_KERNEL], board[_JOB], board[_PHASE], lane)
             _add(at(board, _DONE), 1)
             spins = 0
         spins = _wait(spins)

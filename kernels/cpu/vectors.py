@@ -157,6 +157,10 @@ class Pointer:
         """One number in every element of a vector."""
         return Value(builder().load((self + offset).ir)).splat(self.count)
 
+    def put(self, offset: Value | int, vector: Value) -> None:
+        """Store a vector's first element alone."""
+        builder().store(builder().extract_element(vector.ir, I32(0)), (self + offset).ir)
+
     def below(self, limit: Value) -> Value:
         """The mask of a vector's first `limit` elements."""
         integer = ir.IntType(8 * self.itemsize)

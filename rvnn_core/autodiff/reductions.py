@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from . import elementwise
 from .arrays import Array, Shape
 from .tape import Op
-from .tensor import Tensor
+from .tensor import Operand, Tensor
 
 
 @dataclass
@@ -70,15 +70,25 @@ def reduce(op: type[Sum | Max], x: Tensor, axis: int | None, keepdims: bool) -> 
     return kept if keepdims else kept.reshape(x.shape[:axis] + x.shape[axis + 1 :])
 
 
-def _shifted(x: Tensor, axis: int) -> Tensor:
-    return x - elementwise.stop_gradient(x.max(axis, keepdims=True))
+def _shifted(x: Tensor, axis: int, mask: "Operand | None") -> Tensor:
+    if mask is None:
+        return x - elementwise.stop_gradient(x.max(axis, keepdims=True))
+    largest = elementwise.where(mask, elementwise.stop_gradient(x), -np.inf).max(axis, keepdims=True)
+    return elementwise.where(mask, x - largest, -np.inf)
 
 
-def softmax(x: Tensor, axis: int = -1) -> Tensor:
-    weights = elementwise.exp(_shifted(x, axis))
-    return weights / weights.sum(axis, keepdims=True)
+def _total(weights: Tensor, axis: int, mask: "Operand | None") -> Tensor:
+    total = weights.sum(axis, keepdims=True)
+    return total if mask is None else total + (total == 0)
 
 
-def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
-    x = _shifted(x, axis)
-    return x - elementwise.log(elementwise.exp(x).sum(axis, keepdims=True))
+def softmax(x: Tensor, axis: int = -1, mask: "Operand | None" = None) -> Tensor:
+    """Entries where `mask` is 0 get a weight of 0, even if all are."""
+    weights = elementwise.exp(_shifted(x, axis, mask))
+    return weights / _total(weights, axis, mask)
+
+
+def log_softmax(x: Tensor, axis: int = -1, mask: "Operand | None" = None) -> Tensor:
+    """Entries where `mask` is 0 get minus infinity. Pick from the result with `where`, as 0 times that is NaN."""
+    x = _shifted(x, axis, mask)
+    return x - elementwise.log(_total(elementwise.exp(x), axis, mask))

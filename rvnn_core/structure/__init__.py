@@ -4,6 +4,7 @@ from .beam import Beam, beam_step
 from .cell import Cell
 from .dropout import dropout, is_training
 from .fold import fold
+from .memory import Memory
 from .plan import SlowCellWarning
 from .scopes import max_children, mean_children, softmax_children, sum_children
 from .unfold import unfold
@@ -11,6 +12,7 @@ from .unfold import unfold
 __all__ = [
     "Beam",
     "Cell",
+    "Memory",
     "SlowCellWarning",
     "beam_step",
     "dropout",

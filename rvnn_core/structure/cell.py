@@ -43,6 +43,7 @@ class Cell(Module):
                                       the methods above get its result as `x`, or zeros where there is no input
 
     Any of them may add a parameter named `category`, to choose a weight with: `self.W[category]`.
+    In a pass with an `rv.Memory`, any but `word` may add one named `memory`, to attend to its rows.
 
     >>> import rvnn_core as rv
     >>> class Plain(rv.Cell):

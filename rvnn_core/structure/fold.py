@@ -9,6 +9,7 @@ from ..autodiff.arrays import Array
 from ..errors import InputError
 from ..trees import Forest, as_forest
 from .cell import Cell
+from .memory import Memory
 from .plan import plan_for
 from .recording import Head, Mode
 from .traversal import checked_ids, explain_bad_id, explain_refusal, traverse
@@ -22,6 +23,8 @@ def fold(
     ids: Any = None,
     *,
     categories: Any = None,
+    memory: Memory | None = None,
+    sides: Any = None,
     head: Head | None = None,
     targets: Array = None,
     at: str = "nodes",
@@ -35,6 +38,9 @@ def fold(
     inputs      one row for each node; or, with `ids`, a table such as word vectors
     ids         for each node, its row of the table, or -1 for none
     categories  for each node, the number that the cell's `category` stands for, or -1 for weights of zero
+    memory      rows that each tree attends to; a method or head with a parameter of this name gets them
+    sides       for binary trees with children missing: for each node 0 if it is a left child and 1 if a right one.
+                A node with one child then runs `binary`, with zeros for the other
     head        a function of a node's state, recorded and compiled with the cell; its result replaces the state
     targets     one row for each result, passed to the head as a second argument
     at          "nodes"; "roots", for one result for each tree; or "leaves"
@@ -78,6 +84,9 @@ def fold(
         input_dropout,
         rng,
         runner,
+        None,
+        memory,
+        sides,
     )
 
 

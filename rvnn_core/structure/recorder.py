@@ -12,12 +12,14 @@ from ..autodiff.shaping import Assemble
 from ..autodiff.tape import Op, Tape
 from ..autodiff.tensor import Tensor
 from ..errors import DeviceError, RecordingError
+from .attention import Attending, MemoryView
 from .scopes import OverChildren, Spread, Structural
 from .symbols import Constant, Scope, Symbol, Weight
 
 
 class Recorder(Tape):
     symbolic = True
+    memory: MemoryView | None = None  # what a method's parameter of that name gets
 
     def __init__(self, dtype: np.dtype, training: bool, device: str) -> None:
         super().__init__()
@@ -65,6 +67,10 @@ class Recorder(Tape):
         scope = needed = max(symbol.scope for symbol in given)
         if isinstance(op, Structural):
             (needed, scope), shape = op.scopes(scope), op.shape(given[0].shape)
+        elif isinstance(op, Attending):
+            if scope == Scope.CHILD:
+                raise RecordingError("a memory takes one query for a node, not one for each child; reduce it first")
+            shape = op.shape
         else:
             shape = _result_shape(op, given)
             scope = Scope.SHARED if isinstance(op, SummedOverRows) else scope

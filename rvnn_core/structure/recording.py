@@ -12,9 +12,10 @@ import numpy as np
 from ..autodiff import Tensor, concat
 from ..autodiff.arrays import Shape
 from ..autodiff.elementwise import Add
-from ..autodiff.tape import backpropagate
+from ..autodiff.tape import active_tape, backpropagate
 from ..errors import RecordingError
-from ..trees.schedule import READS_INPUT, SHAREABLE, Routing
+from ..trees.schedule import READS_INPUT, RIGHT_ONLY, SHAREABLE, Routing
+from .attention import Attending, MemoryShape, MemoryView, Rows
 from .categories import Category, Pick
 from .cell import Cell
 from .dropout import Drop, dropout
@@ -45,23 +46,26 @@ class Mode(NamedTuple):
     input_gradient: bool = False
     roots: Roots | None = None  # None for a bottom-up pass
     device: str = "cpu"
+    memory: MemoryShape | None = None
+    sided: bool = False  # an only child is a left or a right one
 
 
 @dataclass
 class Routine:
-    """What happens at one kind of node. The last three fields are its backward pass."""
+    """What happens at one kind of node. The last four fields are its backward pass."""
 
     children: int | None  # None for any number but none
     results: list[Symbol]
     messages: dict[tuple[int | None, int], Symbol] = field(default_factory=dict)  # by child position and state part
     input_error: Symbol | None = None
     terms: list[tuple[Symbol, Symbol]] = field(default_factory=list)  # a weight, and one term of its gradient
+    memory_terms: list[Symbol] = field(default_factory=list)  # computing one adds to the memory's gradient
 
     def forward(self) -> list[Symbol]:
         return [symbol for symbol in ancestry(self.results) if symbol.per_node]
 
     def backward(self) -> list[Symbol]:
-        wanted = [*self.messages.values(), *(term for _, term in self.terms)]
+        wanted = [*self.messages.values(), *(term for _, term in self.terms), *self.memory_terms]
         wanted += [] if self.input_error is None else [self.input_error]
         known = set(self.forward())
         return [symbol for symbol in ancestry(wanted) if symbol.per_node and symbol not in known]
@@ -76,6 +80,9 @@ class Recording:
         self.state_shapes: list[Shape] = [] if hasattr(cell, "leaf") else list(cell.state_shapes())
         self._state_is_tuple = len(self.state_shapes) > 1
         self._recorder = Recorder(mode.dtype, mode.training, mode.device)
+        if mode.memory:
+            rows = self._recorder.source(Rows(), (1,), requires_grad=mode.memory.requires_grad)
+            self._recorder.memory = MemoryView(rows, mode.memory, range(mode.memory.columns))
         with self._recorder:
             choice = self._record_upward(cell) if mode.roots is None else self._record_downward(cell, mode.roots)
             self._route(choice)
@@ -83,6 +90,7 @@ class Recording:
         self.uses_noise = next(self._recorder.streams) > 0
         tables = [len(s.inputs[0]) for routine in self.routines for s in routine.forward() if isinstance(s.op, Pick)]
         self.categories = min(tables, default=0)  # how many there may be; 0 if the cell has no use for them
+        self.attends = any(isinstance(s.op, Attending) for routine in self.routines for s in routine.forward())
         self.tensors = list(self._recorder.weights)
         used = (symbol for routine in self.routines for symbol in routine.forward() + routine.backward())
         self.weights = list(dict.fromkeys(given for symbol in used for given in symbol.inputs if not given.per_node))
@@ -92,6 +100,10 @@ class Recording:
             raise RecordingError(f"{self.name} needs a `leaf` or a `node` method; see rv.Cell")
         methods = dict.fromkeys(range(1, cell.max_children + 1), cell.branch) if hasattr(cell, "branch") else {}
         methods |= {children: getattr(cell, name) for children, name in BRANCHES.items() if hasattr(cell, name)}
+        if self.mode.sided:
+            if not hasattr(cell, "binary"):
+                raise RecordingError(f"{self.name} needs a `binary` method to be folded with sides=")
+            methods = dict.fromkeys((1, 2, RIGHT_ONLY), cell.binary)
         choice = np.full((max(methods, default=0) + 2, 2), -1, np.int32)
         if hasattr(cell, "leaf"):
             self._recorder.begin(0)
@@ -100,10 +112,13 @@ class Recording:
             if not hasattr(cell, "leaf"):
                 choice[0] = self._record_general(cell.node, 0, has_input=True)
             choice[1:] = [self._record_general(cell.node, None, has_input) for has_input in (False, True)]
-        for children, method in methods.items():
+        for kind, method in methods.items():
+            children = 1 if self.mode.sided and kind == RIGHT_ONLY else kind
             self._recorder.begin(children)
-            state = _called(method, [self._child(position) for position in range(children)], self._input)
-            choice[children] = self._finish_state(method, children, state)
+            states = [self._child(position) for position in range(children)]
+            if self.mode.sided and children == 1:
+                states.insert(kind != RIGHT_ONLY, self._missing_child())
+            choice[kind] = self._finish_state(method, children, _called(method, states, self._input))
         return choice
 
     def _record_downward(self, cell: Cell, roots: Roots) -> np.ndarray:
@@ -144,6 +159,10 @@ class Recording:
         )
         return parts if self._state_is_tuple else parts[0]
 
+    def _missing_child(self) -> Any:
+        parts = tuple(self._recorder.constant(np.zeros(shape)) for shape in self.state_shapes)
+        return parts if self._state_is_tuple else parts[0]
+
     def _record_general(self, method: Any, children: int | None, has_input: bool) -> int:
         self._recorder.begin(children)
         x = self._input() if has_input else self._recorder.constant(np.zeros(self.mode.input_shape))
@@ -167,13 +186,14 @@ class Recording:
         result = self._child(0)
         if head is not None:
             target_shape = self.mode.target_shape
-            result = (
-                head(result) if target_shape is None else head(result, self._recorder.source(Target(), target_shape))
-            )
+            result = call_head(head, result, *([] if target_shape is None else [self._target(target_shape)]))
         parts = self._parts(result, "the head")
         self.output_shapes, self.output_is_tuple = [part.shape for part in parts], not isinstance(result, Tensor)
         flat = [part.reshape(part.size) for part in parts]
         self._finish(1, [self._recorder.symbol(concat(*flat) if len(flat) > 1 else flat[0])])
+
+    def _target(self, shape: Shape) -> Tensor:
+        return self._recorder.source(Target(), shape)
 
     def _parts(self, result: Any, where: str) -> list[Symbol]:
         parts = result if isinstance(result, tuple | list) else [result]
@@ -200,6 +220,8 @@ class Recording:
             assert isinstance(source, Symbol) and isinstance(gradient, Symbol)
             if not source.per_node:
                 routine.terms += [(source, term) for term in _summands(gradient)]
+            elif isinstance(source.op, Rows):
+                routine.memory_terms = list(_summands(gradient))
             elif isinstance(source.op, ChildState):
                 routine.messages[source.op.position, source.op.part] = self._recorder.raised(gradient, source.scope)
             elif isinstance(source.op, Input) and source.requires_grad:
@@ -215,10 +237,22 @@ def unflattened(row: Tensor, shapes: Sequence[Shape]) -> tuple[Tensor, ...]:
     )
 
 
+def call_head(head: Head, *arguments: Any) -> Any:
+    """Call a head while recording, with the memory too if there is one and the head has a parameter of that name."""
+    memory = getattr(active_tape(), "memory", None)
+    wanted = memory is not None and "memory" in inspect.signature(head).parameters
+    return head(*arguments, memory=memory) if wanted else head(*arguments)
+
+
 def _called(method: Any, arguments: list[Any], own_input: Callable[[], Tensor] | None = None) -> Any:
-    """Call a cell's method, with the node's input and category too if it has parameters named `x` and `category`."""
+    """Call a cell's method, with the extras that it has parameters for: `x`, `category` and `memory`."""
     parameters = inspect.signature(method).parameters
     extras: dict[str, Callable[[], Any]] = {"category": Category}
+    # In a pass without a memory, that is a name like any other.
+    if (memory := getattr(active_tape(), "memory", None)) is not None:
+        extras["memory"] = lambda: memory
+    elif "memory" in parameters and parameters["memory"].default is inspect.Parameter.empty:
+        _check_memory_is_given(method, parameters.keys() - {"category", "x" if own_input else ""}, arguments)
     # In `binary(self, x, y)` there is no room for an input, so x is a child.
     spread = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters.values())
     if own_input and (spread or len(parameters.keys() - extras) > len(arguments)):
@@ -232,9 +266,14 @@ def _called(method: Any, arguments: list[Any], own_input: Callable[[], Tensor] |
     return method(*arguments, **keywords)
 
 
+def _check_memory_is_given(method: Any, names: set[str], arguments: list[Any]) -> None:
+    if len(names) > len(arguments):
+        raise RecordingError(f"{method.__qualname__} takes a memory, so the pass needs memory=")
+
+
 def _flags(routine: Routine) -> int:
     ops = [symbol.op for symbol in routine.forward()]
-    shareable = routine.children == 0 and not any(isinstance(op, Drop | Pick) for op in ops)
+    shareable = routine.children == 0 and not any(isinstance(op, Drop | Pick | Attending) for op in ops)
     return READS_INPUT * any(isinstance(op, Input) for op in ops) + SHAREABLE * shareable
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from ..autodiff.arrays import Array, beside, combine_at, sum_rows
 from ..trees.schedule import Level, Schedule, levels
+from .attention import Attending, Rows
+from .memory import Reading, Window
 from .recording import Recording
 from .scopes import Context, Structural
 from .symbols import ChildState, Error, Input, Symbol, Target
@@ -24,6 +26,7 @@ class Pass:
     targets: Array
     seed: int
     categories: Array
+    memory: Reading | None
     states: list[Array]  # for each part of the state, one row for each node
     visited: list[tuple[Level, Values]] = field(default_factory=list)
     output: Array = None
@@ -41,12 +44,20 @@ class ReferenceRunner:
     def load(self, arrays: Sequence[Array]) -> None:
         self.shared = dict(zip(self.weights, arrays, strict=True))
 
-    def forward(self, schedule: Schedule, inputs: Array, targets: Array, seed: int, categories: Array) -> Pass:
+    def forward(
+        self,
+        schedule: Schedule,
+        inputs: Array,
+        targets: Array,
+        seed: int,
+        categories: Array,
+        memory: Reading | None = None,
+    ) -> Pass:
         states = [
             np.zeros_like(inputs, shape=(schedule.rows, *shape), order="C") for shape in self.recording.state_shapes
         ]
         targets = None if targets is None else beside(targets, inputs)
-        done = Pass(schedule, inputs, targets, seed, categories, states)
+        done = Pass(schedule, inputs, targets, seed, categories, memory, states)
         for level in levels(schedule):
             values = dict(self.shared)
             self._evaluate(self.steps[level.routine][0], values, level, done)
@@ -101,6 +112,11 @@ class ReferenceRunner:
                 values[symbol] = done.targets[level.inputs]
             elif isinstance(op, Error):
                 values[symbol] = errors[op.part]
+            elif isinstance(op, Rows):
+                values[symbol] = None
+            elif isinstance(op, Attending):
+                assert done.memory is not None
+                values[symbol] = op.run(Window(done.memory, level.nodes), *given[1:])
             elif isinstance(op, Structural):
                 values[symbol] = op.run(given[0], symbol.inputs[0].scope, Context(level, done.seed, done.categories))
             else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rvnn_kernels.program import Opcode, Space
 
 _PRODUCTS = (Opcode.LINEAR, Opcode.LINEAR_TRANSPOSED, Opcode.QUADRATIC, Opcode.QUADRATIC_SLOPE)
+_WITH_EFFECTS = (Opcode.MEMORY_OUTER, Opcode.MEMORY_SLOPE)  # each must run exactly once
 
 
 class Place(NamedTuple):
@@ -85,7 +86,7 @@ def fused(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
     result = []
     for step in map(rewritten, steps):
         result.append(step)
-        if writes[step.out.buffer] == 1:
+        if writes[step.out.buffer] == 1 and step.opcode not in _WITH_EFFECTS:
             makers[step.out.buffer] = step
     return _without_dead(result, needed_later)
 
@@ -93,7 +94,7 @@ def fused(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
 def _without_dead(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
     needed, alive = set(needed_later), []
     for step in reversed(steps):
-        if step.out.buffer.place or step.out.buffer in needed:
+        if step.out.buffer.place or step.out.buffer in needed or step.opcode in _WITH_EFFECTS:
             needed.update(step.reads())
             alive.append(step)
     return alive[::-1]

@@ -9,6 +9,7 @@ from ..autodiff import elementwise, linalg
 from ..autodiff.arrays import Shape
 from ..autodiff.reductions import Max, Repeat, Sum
 from ..autodiff.shaping import Assemble, Reshape, Slice, Transpose
+from .attention import Attending, Rows
 from .categories import Pick, SumByCategory
 from .dropout import Drop
 from .scopes import MaxChildren, Spread, SumChildren, SumRows
@@ -100,6 +101,8 @@ class Translator:
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op
+        if isinstance(op, Rows):
+            return nowhere(False)
         if isinstance(op, Spread) and not symbol.inputs[0].per_node:
             return self.weights.row(symbol.inputs[0])
         if isinstance(op, Reshape | elementwise.StopGradient) or (isinstance(op, Transpose) and 1 in symbol.shape[-2:]):
@@ -123,6 +126,10 @@ class Translator:
             self.emit(Opcode.READ_TABLE, width, out, index=self.weights.number(symbol.inputs[0], Form.TABLE))
         elif isinstance(op, Drop):
             self.emit(Opcode.DROPOUT, width, out, *given, depth=op.threshold, index=op.stream)
+        elif isinstance(op, Attending):
+            if not self.lane_opcodes:
+                raise UnsupportedOp("attention over a memory")
+            self.emit(op.opcode, width, out, *given[1:], depth=op.count, index=op.first)
         elif type(op) in _ALONG_AXES:
             _ALONG_AXES[type(op)](self, symbol, out, *given)
         else:

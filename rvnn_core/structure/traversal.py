@@ -14,8 +14,9 @@ from ..autodiff.tape import Gradient, active_tape
 from ..autodiff.tensor import storage
 from ..errors import InputError, RecordingError
 from ..trees import Forest
-from ..trees.schedule import PLACES, schedule
+from ..trees.schedule import PLACES, schedule, sided_kinds
 from .cell import Cell
+from .memory import Memory, Reading
 from .plan import Plan, plan_for
 from .recording import Head, Mode, Roots, unflattened
 
@@ -38,6 +39,8 @@ def traverse(
     rng: np.random.Generator | None,
     runner: str,
     roots: Roots | None = None,
+    memory: Memory | None = None,
+    sides: Any = None,
 ) -> Any:
     """`rows` gives each node's row of `inputs`. With `sparse`, that is a table of words."""
     tape, table, nodes = active_tape(), contiguous(storage(inputs)), len(rows)
@@ -62,35 +65,49 @@ def traverse(
         taped and inputs.requires_grad,
         roots,
         device_of(table),
+        None if memory is None else Memory.shape_for(memory, forest, inputs, taped),
+        sides is not None,
     )
     plan = plan_for(cell, head, mode, runner)
     recording, weights = plan.recording, plan.weights()
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None
     routing = recording.routing if sparse else recording.dense_routing
-    order = schedule(forest, rows, len(table), routing, plan.runner.lanes(nodes), at, taped, roots is not None)
+    top_down, lanes = roots is not None, plan.runner.lanes(nodes)
+    kinds = (
+        None if sides is None else sided_kinds(forest, checked_ids(sides, nodes, "sides", "node", range(2)), top_down)
+    )
+    order = schedule(forest, rows, len(table), routing, lanes, at, taped, top_down, kinds)
     if order.refused >= 0:
         explain_refusal(plan, forest, rows, len(table), order.refused)
     plan.load(weights)
     seed = int((rng or np.random.default_rng()).random() * 2**32) if recording.uses_noise else 0
-    done = plan.runner.forward(order, table, targets, seed, categories)
+    if memory is not None and recording.attends:
+        reading, weights = Reading(memory, forest), [*weights, memory.values]
+        done = plan.runner.forward(order, table, targets, seed, categories, reading)
+    else:
+        reading, done = None, plan.runner.forward(order, table, targets, seed, categories)
 
     shapes = recording.output_shapes
     output = Tensor(done.output if recording.output_is_tuple else done.output.reshape(-1, *shapes[0]))
     if taped:
-        tape.remember(_Traversal(plan, done, sparse), [inputs, *weights], output)
+        tape.remember(_Traversal(plan, done, sparse, reading), [inputs, *weights], output)
     return unflattened(output, shapes) if recording.output_is_tuple else output
 
 
 class _Traversal(Op):
-    def __init__(self, plan: Plan, done: Any, sparse: bool) -> None:
-        self.plan, self.done, self.sparse = plan, done, sparse
+    def __init__(self, plan: Plan, done: Any, sparse: bool, reading: Reading | None) -> None:
+        self.plan, self.done, self.sparse, self.reading = plan, done, sparse, reading
         self.updates = [tensor.updates for tensor in plan.recording.tensors]
 
     def backward(self, grad: Tensor, out: Tensor, inputs: Tensor, *weights: Tensor) -> Sequence[Gradient | None]:
         if self.updates != [tensor.updates for tensor in self.plan.recording.tensors]:
             raise RuntimeError("the weights were updated after this fold ran; take its gradients before the step")
         errors = contiguous(storage(grad)).reshape(self.done.output.shape)
+        if self.reading:
+            self.reading.clear_errors(self.done.schedule.lanes)
         gradients, row_values = self.plan.runner.backward(self.done, errors)
+        if self.reading:
+            gradients.append(self.reading.take_errors())
         shares: list[Gradient | None] = [None]
         if self.plan.recording.mode.input_gradient:
             order = self.done.schedule

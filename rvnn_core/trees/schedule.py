@@ -8,10 +8,12 @@ import numpy as np
 from rvnn_kernels.cpu.levels import LEAVES, NODES, READS_INPUT, ROOTS, SHAREABLE, make_schedule
 from rvnn_kernels.program import Schedule, Stage
 
+from ..errors import InputError
 from .forest import Forest
 
 __all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels", "schedule"]
 
+RIGHT_ONLY = 3  # with sides, the kind of a node whose only child is a right one
 PLACES = {"nodes": NODES, "roots": ROOTS, "leaves": LEAVES}
 
 
@@ -46,8 +48,28 @@ def schedule(
     at: str,
     backward: bool,
     top_down: bool,
+    kinds: np.ndarray | None = None,
 ) -> Schedule:
-    return make_schedule(forest.offsets, forest.arity, ids, *routing, table_rows, lanes, PLACES[at], backward, top_down)
+    return make_schedule(
+        forest.offsets, forest.arity, ids, *routing, table_rows, lanes, PLACES[at], backward, top_down, kinds
+    )
+
+
+def sided_kinds(forest: Forest, sides: np.ndarray, top_down: bool) -> np.ndarray:
+    """The kinds of a binary forest whose only children may be right ones, which `sides` marks with 1."""
+    if forest.arity.max() > 2:
+        node = int((forest.arity > 2).argmax())
+        raise InputError(f"{forest.locate(node)} has {forest.arity[node]} children; sides= is for at most 2")
+    # In post-order a last child comes just before its parent, so every other node but a root is a left child.
+    right = (forest.arity[1:] == 2) | ((forest.arity[1:] == 1) & (sides[:-1] == 1))
+    if not top_down:
+        kinds = forest.arity.copy()
+        kinds[1:][right & (kinds[1:] == 1)] = RIGHT_ONLY
+        return kinds
+    kinds = np.ones(forest.n_nodes, np.int32)
+    kinds[:-1] += right
+    kinds[forest.roots] = 0
+    return kinds
 
 
 def levels(plan: Schedule) -> Iterator[Level]:
