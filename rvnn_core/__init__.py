@@ -75,6 +75,7 @@ from .structure import (
     unfold,
 )
 from .structure.beam import Beam, beam_step
+from .structure.memory import Memory
 from .structure.step import Step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
 from .training.bracket_scores import bracket_scores
@@ -121,6 +122,7 @@ __all__ = [
     "Forest",
     "InputError",
     "ListOpsClassifier",
+    "Memory",
     "Module",
     "Neighbour",
     "NodePredictions",
