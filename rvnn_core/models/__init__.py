@@ -7,6 +7,7 @@ from .listops import ListOpsClassifier
 from .pairs import PairClassifier, PairRegressor
 from .paraphrase import ParaphraseDetector
 from .phrases import Neighbour, PhraseIndex
+from .regressor import NodeValues, TreeRegressor
 from .relations import RelationClassifier
 from .similarity import NodeSimilarity
 from .vocabulary import Vocabulary
@@ -16,6 +17,7 @@ __all__ = [
     "Neighbour",
     "NodePredictions",
     "NodeSimilarity",
+    "NodeValues",
     "PairClassifier",
     "PairRegressor",
     "ParaphraseDetector",
@@ -23,6 +25,7 @@ __all__ = [
     "RelationClassifier",
     "TreeAutoencoder",
     "TreeClassifier",
+    "TreeRegressor",
     "Vocabulary",
     "load",
 ]

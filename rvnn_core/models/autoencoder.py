@@ -69,8 +69,9 @@ class TreeAutoencoder(TreeModel):
         return node_vectors(self.network_, as_forest(trees), "roots")
 
     def transform_nodes(self, trees: Trees) -> np.ndarray:
-        """(nodes, dim): each node's vector, in the forest's order."""
-        return node_vectors(self.network_, as_forest(trees), "nodes")
+        """(nodes, dim): each node's vector, in the order of `Forest.node_order`."""
+        forest = as_forest(trees)
+        return node_vectors(self.network_, forest, "nodes")[forest.node_order()]
 
     def evaluate(self, trees: Trees, y: Any = None) -> dict[str, float]:
         """The mean squared error of a decoded word, and 1 less its ratio to the variance of those words."""
@@ -114,7 +115,7 @@ def node_vectors(network: Encoder, forest: Forest, at: str) -> np.ndarray:
             table[row, : network.word_dim] = default_rng(seed).normal(0, network.recipe.word_std, network.word_dim)
         trees.ids[places], network = rows, copy.copy(network)
         network.embedding = Parameter(table, table.dtype).to(network.embedding.device)
-    return network.infer(trees, network.cell.output, at)
+    return network.infer(trees, network.output, at)
 
 
 def principal_components(vectors: Vectors, width: int) -> Vectors:

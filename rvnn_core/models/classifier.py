@@ -1,53 +1,39 @@
 """A class for each tree, and for each of its nodes."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..autodiff import Module, Tensor, log_softmax, softmax
-from ..errors import InputError
 from ..structure import Cell
-from ..training import cross_entropy, metrics
-from ..training.loop import Task
+from ..training import metrics
 from ..training.progress import Progress
-from ..trees import Label, as_forest
+from ..trees import Label
 from ..trees.forest import Trees
 from . import labels
+from .class_weights import class_weights
 from .encoded import Encoded
 from .encoder import Encoder
+from .heads import SigmoidHead, SoftmaxHead
 from .labels import Labelled
-from .tree_model import TreeModel
+from .predictor import Predictor, by_tree, checked_weights, spread, supervised_task
 
 
 class NodePredictions(NamedTuple):
-    """One tree's nodes, in post-order, so the root is last."""
+    """One tree's nodes, in the order in which the caller gave them. For a bracketed tree that is post-order."""
 
     spans: np.ndarray  # (nodes, 2): the node covers tree.words[start:end]
     labels: np.ndarray
     probabilities: np.ndarray  # (nodes, classes), in the order of classes_
 
 
-class SoftmaxHead(Module):
-    def __init__(self, network: Encoder, classes: int, rng: np.random.Generator | None = None) -> None:
-        self.read, self.layers = network.cell.output, network.feed_forward(network.cell.dim, classes, rng)
+@dataclass(repr=False, eq=False)
+class TreeClassifier(Predictor):
+    """A recursive network with a softmax on every node. Predictor lists the other settings.
 
-    def logits(self, state: Any) -> Tensor:
-        return self.layers(self.read(state))
-
-    def probabilities(self, state: Any) -> Tensor:
-        return softmax(self.logits(state))
-
-    def log_probabilities(self, state: Any) -> Tensor:
-        return log_softmax(self.logits(state))
-
-    def loss(self, state: Any, target: Tensor) -> Tensor:
-        return cross_entropy(self.logits(state), target)
-
-
-class TreeClassifier(TreeModel):
-    """A recursive network with a softmax on every node. TreeModel lists the settings.
+    class_weight        balanced, to give each class the same share of the loss; or a dict from labels to weights.
+    multilabel          Whether a tree may have several labels at once; by default, the form of y says.
 
     >>> import rvnn_core as rv
     >>> trees = rv.parse_trees("(1 (1 good) (1 film))  (0 (0 bad) (1 film))")
@@ -56,73 +42,78 @@ class TreeClassifier(TreeModel):
     [1, 0]
     """
 
-    network_: Encoder
-    classes_: np.ndarray
+    _: KW_ONLY
+    class_weight: str | Mapping[Any, float] | None = None
+    multilabel: bool | None = None
 
-    def fit(self, trees: Trees, y: Any = None, *, dev: Trees | None = None, dev_y: Any = None) -> Self:
+    def fit(
+        self, trees: Trees, y: Any = None, *, dev: Trees | None = None, dev_y: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Train from scratch on the trees' labels, or on `y`, one label for each root, which replaces them all.
 
         A `y` of shape (trees, classes) gives each root a distribution over the classes 0, 1, 2 and so on.
+        For several labels at once, `y` has a set for each tree, or a row of 0 and 1.
         With `dev`, training stops early and keeps the weights of the epoch that scored best there.
         After Ctrl-C or a DivergenceError the model is usable, with its best weights so far.
         If not one step was taken, it is as it was before the call.
         """
         self._check_dev(dev, dev_y)
-        examples = Labelled.of(trees, y)
-        forest, classes = examples.forest, examples.classes()
-        if len(classes) == 1:
-            raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
+        examples = Labelled.of(self._forest(trees), y, multilabel=self.multilabel)
+        forest, classes, form = examples.forest, examples.classes(), examples.multilabel
         examples.targets(classes, "the training set")  # before the vectors are read, which is slow
+        by_example = checked_weights(sample_weight, len(forest))
         if y is None and 0 < (bare := int((forest.labels[forest.roots] < 0).sum())) < len(forest):
             Progress(self.verbose).say(
                 f"{bare:,} of {len(forest):,} training trees have no label at the root; in a file, -1 means none"
             )
         network, rng = self._begin(forest)
-        network.head = SoftmaxHead(network, len(classes), rng)
-        task = _task(network, *_prepared(network, examples, classes, "the training set"), rng)
+        network.head = (SigmoidHead if form else SoftmaxHead)(network, len(classes), rng)
+        encoded, targets = _prepared(network, examples, classes, "the training set")
+        weights = None
+        if by_example is not None or self.class_weight is not None:
+            weights = spread(by_example, encoded.forest, len(targets))
+            weights = weights * class_weights(self.class_weight, classes, targets, weights)
+        known = targets >= 0 if targets.ndim == 1 else np.ones(len(targets), bool)
+        task = supervised_task(network, encoded, targets, known, weights, rng)
         if dev is not None:
-            dev_trees, dev_targets = _prepared(network, Labelled.of(dev, dev_y, "dev_y"), classes, "the dev set")
-            task.validate, task.lower_is_better = lambda: self._scores(dev_trees, dev_targets), dev_targets.ndim == 2
-        self._train(network, task, rng, classes_=labels.as_array(classes))
+            held_out = Labelled.of(self._forest(dev), dev_y, "dev_y", bool(form))
+            dev_trees, dev_targets = _prepared(network, held_out, classes, "the dev set")
+            task.validate = lambda: self._validation_scores(dev_trees, dev_targets)
+            task.lower_is_better, task.data = dev_targets.ndim == 2, [task.data, dev_trees, dev_targets]
+        self._train(network, task, rng, classes_=labels.as_array(classes), multilabel_=form)
         return self
 
     def predict(self, trees: Trees) -> np.ndarray:
-        """The label of each tree's root."""
-        network, classes = self.network_, self.classes_
-        return classes.take(network.results(trees, network.head.logits, "roots", len(classes)).argmax(1))
+        """The label of each tree's root; or its several labels, in the form that `fit` was given."""
+        network = self.network_
+        return self._labels(network.results(self._forest(trees), network.head.logits, "roots", len(self.classes_)), 0)
 
     def predict_proba(self, trees: Trees) -> np.ndarray:
         """(trees, classes), in the order of `classes_`."""
-        return self.network_.results(trees, self.network_.head.probabilities, "roots", len(self.classes_))
+        network = self.network_
+        return network.results(self._forest(trees), network.head.probabilities, "roots", len(self.classes_))
 
     def predict_nodes(self, trees: Trees) -> list[NodePredictions]:
         """For each tree, the span, label and distribution of every node."""
-        if self.network_.cell.reads_chains:
-            raise InputError("this model's cell reads the words as a chain, so it has no prediction for a tree's nodes")
-        forest = as_forest(trees)
-        probabilities = self.network_.results(forest, self.network_.head.probabilities, "nodes", len(self.classes_))
-        spans, predicted = forest.spans(), self.classes_.take(probabilities.argmax(1))
-        return [
-            NodePredictions(spans[a:b], predicted[a:b], probabilities[a:b])
-            for a, b in pairwise(forest.offsets.tolist())
-        ]
+        forest = self._forest(trees)
+        probabilities = self._at_nodes(forest, self.network_.head.probabilities, len(self.classes_))
+        columns = forest.spans(), self._labels(probabilities, 0.5), probabilities
+        return list(map(NodePredictions, *(by_tree(forest, column) for column in columns)))
 
-    def transform(self, trees: Trees) -> np.ndarray:
-        """(trees, dim): each root's vector."""
-        return self.network_.vectors(trees)
-
-    def evaluate(self, trees: Trees, y: Any = None) -> dict[str, float]:
+    def evaluate(self, trees: Trees, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Accuracy over labelled roots and over all labelled nodes.
 
         With the classes 0 to 4 there is binary accuracy too: gold 2 is left out, and p3 + p4 > p0 + p1 is positive.
         If `y` holds distributions, the scores are the KL divergence and the accuracy of the likeliest class.
+        With several labels, they are the share of trees with all of them right, micro and macro F1, and the log loss.
         """
-        examples = Labelled.of(trees, y)
-        return self._scores(*_prepared(self.network_, examples, self.classes_.tolist(), "the evaluation set"))
+        examples = Labelled.of(self._forest(trees), y, multilabel=bool(self.multilabel_))
+        prepared = _prepared(self.network_, examples, self.classes_.tolist(), "the evaluation set")
+        return self._scores(*prepared, checked_weights(sample_weight, len(examples.forest)))
 
-    def score(self, trees: Trees, y: Any = None) -> float:
+    def score(self, trees: Trees, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy at the roots. If `y` holds distributions, minus the KL divergence, so that higher is better."""
-        name, score = next(iter(self.evaluate(trees, y).items()))
+        name, score = next(iter(self.evaluate(trees, y, sample_weight).items()))
         return -score if name == "root_kl_divergence" else score
 
     def __sklearn_tags__(self) -> Any:
@@ -130,48 +121,68 @@ class TreeClassifier(TreeModel):
 
         return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
 
-    def _scores(self, trees: Encoded, targets: np.ndarray) -> dict[str, float]:
+    def _labels(self, scores: np.ndarray, threshold: float) -> np.ndarray:
+        if not self.multilabel_:
+            return self.classes_.take(scores.argmax(1))
+        if self.multilabel_ == "rows":
+            return (scores > threshold).astype(int)
+        return np.fromiter((set(self.classes_[row].tolist()) for row in scores > threshold), object, len(scores))
+
+    def _validation_scores(self, trees: Encoded, targets: np.ndarray) -> dict[str, float]:
+        """The first picks the epoch."""
+        scores = self._scores(trees, targets)
+        if self.multilabel_:
+            return {"root_log_loss": scores["root_log_loss"]} | scores
+        if self.class_weight is None or targets.ndim == 2:
+            return scores
+        # Plain accuracy would pick the epoch that ignores the rare classes best.
+        weighted = self._scores(trees, targets, class_weight=self.class_weight)
+        name = next(iter(weighted))
+        return {f"weighted_{name}": weighted[name]} | scores
+
+    def _scores(
+        self, trees: Encoded, targets: np.ndarray, weights: np.ndarray | None = None, class_weight: Any = None
+    ) -> dict[str, float]:
+        network, forest = self.network_, trees.forest
+        if self.multilabel_:
+            scores = metrics.multilabel_scores(network.infer(trees, network.head.logits, "roots"), targets, weights)
+            return {f"root_{name}": score for name, score in scores.items()}
         if targets.ndim == 2:
-            predicted = self.network_.infer(trees, self.network_.head.log_probabilities, "roots")
+            predicted = network.infer(trees, network.head.log_probabilities, "roots")
             return {
-                "root_kl_divergence": metrics.kl_divergence(predicted, targets),
-                "root_accuracy": metrics.mode_accuracy(predicted, targets),
+                "root_kl_divergence": metrics.kl_divergence(predicted, targets, weights),
+                "root_accuracy": metrics.mode_accuracy(predicted, targets, weights),
             }
-        probabilities = self.network_.infer(trees, self.network_.head.probabilities, "nodes")
+        probabilities = network.infer(trees, network.head.probabilities, "nodes")
+        weights, roots, classes = spread(weights, forest, len(targets)), forest.roots, self.classes_.tolist()
+        if trees.own is not None:
+            targets, weights, roots = targets[trees.own], weights[trees.own], trees.own.cumsum()[roots] - 1
         measures = {"accuracy": metrics.accuracy}
-        if self.classes_.tolist() == metrics.SENTIMENT_CLASSES:
+        if classes == metrics.SENTIMENT_CLASSES:
             measures["binary_accuracy"] = metrics.binary_sentiment_accuracy
-        scores = {
-            f"{where}_{name}": measure(probabilities[rows], targets[rows])
+        found = {
+            f"{where}_{name}": measure(
+                probabilities[rows],
+                targets[rows],
+                weights[rows] * class_weights(class_weight, classes, targets[rows], weights[rows]),
+            )
             for name, measure in measures.items()
-            for where, rows in (("root", trees.forest.roots), ("node", slice(None)))
+            for where, rows in (("root", roots), ("node", slice(None)))
         }
-        return {name: score for name, score in scores.items() if score is not None}
+        return {name: score for name, score in found.items() if score is not None}
 
     def _describe(self) -> dict[str, Any]:
-        return super()._describe() | {"classes": self.classes_.tolist()}
+        return super()._describe() | {"classes": self.classes_.tolist(), "multilabel": self.multilabel_}
 
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
         super()._rebuild(description, cell)
-        self.classes_ = labels.as_array(description["classes"])
-        self.network_.head = SoftmaxHead(self.network_, len(self.classes_))
+        self.classes_, self.multilabel_ = labels.as_array(description["classes"]), description.get("multilabel")
+        self.network_.head = (SigmoidHead if self.multilabel_ else SoftmaxHead)(self.network_, len(self.classes_))
 
 
 def _prepared(network: Encoder, examples: Labelled, classes: list[Label], what: str) -> tuple[Encoded, np.ndarray]:
-    """The targets follow the encoded trees, whose nodes are others if the cell reads chains."""
+    """The targets follow the encoded trees, whose nodes are others if they were binarised or made chains."""
     trees = network.checked(examples.forest)
+    if trees.own is not None:
+        examples.targets(classes, what)  # so that an error names the user's node
     return trees, examples._replace(forest=trees.forest).targets(classes, what)
-
-
-def _task(network: Encoder, trees: Encoded, targets: np.ndarray, rng: np.random.Generator) -> Task:
-    roots = trees.forest.roots
-    at = "roots" if targets.ndim == 2 or (targets >= 0).sum() == (targets[roots] >= 0).sum() else "nodes"
-    if at == "roots" and targets.ndim == 1:
-        targets = targets[roots]
-    wanted, shuffled, loss = targets.astype(network.embedding.dtype), network.shuffler(trees, rng), network.head.loss
-
-    def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Encoded, np.ndarray]]:
-        for group, (batch, nodes) in zip(groups, shuffled(groups), strict=True):
-            yield batch, wanted.take(group if at == "roots" else nodes, 0)
-
-    return Task(len(roots), batches, lambda batch: network.fold(batch[0], loss, at, batch[1], rng))

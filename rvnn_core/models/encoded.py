@@ -1,4 +1,4 @@
-"""A forest with the integers that a model's cell needs at each node."""
+"""A forest with the numbers that a model's cell needs at each node."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..trees import Forest
+from .features import Inputs
 
 _NODES_AT_ONCE = 32_768
 
@@ -14,11 +15,26 @@ class Encoded(NamedTuple):
     forest: Forest
     ids: np.ndarray
     categories: np.ndarray | None = None
+    inputs: Inputs | None = None  # from the fields
+    own: np.ndarray | None = None  # after binarising, which nodes are the user's
+
+    def input_rows(self) -> np.ndarray:
+        """With fields, each node's own number, or -1 if it has no input at all."""
+        assert self.inputs is not None
+        return np.where(self.inputs.present | (self.ids >= 0), np.arange(len(self.ids), dtype=np.int32), np.int32(-1))
 
     def part(self, first: int, end: int) -> "Encoded":
-        nodes = slice(self.forest.offsets.item(first), self.forest.offsets.item(end))
+        offsets = self.forest.offsets
+        return self._of(self.forest[first:end], slice(offsets.item(first), offsets.item(end)))
+
+    def _of(self, forest: Forest, nodes: slice | np.ndarray) -> "Encoded":
+        _, ids, categories, inputs, own = self
         return Encoded(
-            self.forest[first:end], self.ids[nodes], None if self.categories is None else self.categories[nodes]
+            forest,
+            ids[nodes],
+            None if categories is None else categories[nodes],
+            None if inputs is None else inputs.take(nodes),
+            None if own is None else own[nodes],
         )
 
     def batches(self, groups: Sequence[np.ndarray]) -> Iterator[tuple["Encoded", np.ndarray]]:
@@ -27,8 +43,7 @@ class Encoded(NamedTuple):
         step = max(1, _NODES_AT_ONCE * len(self.forest) // (len(self.ids) * len(groups[0])))
         for some in (groups[i : i + step] for i in range(0, len(groups), step)):
             forest, nodes = self.forest.shapes(np.concatenate(some))
-            categories = None if self.categories is None else self.categories.take(nodes)
-            shuffled, first, start = Encoded(forest, self.ids.take(nodes), categories), 0, 0
+            shuffled, first, start = self._of(forest, nodes), 0, 0
             for group in some:
                 batch = shuffled.part(first, first + len(group))
                 first, end = first + len(group), start + len(batch.ids)

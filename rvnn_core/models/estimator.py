@@ -92,7 +92,9 @@ class Estimator:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _plain(member) for key, member in value.items()}
+        return {str(key): _plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else None
 

@@ -1,4 +1,4 @@
-"""The layers between a tree's vector and a model's answer."""
+"""Layers below a cell and above it."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..autodiff import Module, Parameter, Tensor, linear, relu, sigmoid, tanh
-from ..structure import dropout
+from ..structure import Cell, dropout, fold
+from ..trees.reshape import lone_nodes
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "sigmoid": sigmoid, "relu": relu}
 
@@ -26,3 +27,16 @@ class FeedForward(Module):
         for layer, (weight, bias) in enumerate(zip(self.W, self.b, strict=True)):
             x = linear(weight, dropout(self.activation(x) if layer else x, self.rate, rng)) + bias
         return x
+
+
+class _Identity(Cell):
+    def leaf(self, x: Tensor) -> Tensor:
+        return x
+
+
+_IDENTITY = _Identity(0, rng=0)
+
+
+def looked_up(table: Tensor, ids: np.ndarray) -> Tensor:
+    """These rows of the table, or zeros for -1. Unlike `table[ids]`, it is compiled, and so is its gradient."""
+    return fold(_IDENTITY, lone_nodes(len(ids)), table, ids)

@@ -48,7 +48,7 @@ class Network(Module):
                 kind, rate, l2 = recipe.word_optimizer, recipe.word_learning_rate, recipe.word_l2
             if rates and name in rates:
                 rate, weight.rate_scale = rates[name], 1.0
-            weight.requires_grad &= rate != 0
+            weight.requires_grad &= rate != 0 and weight.size > 0
             if weight.requires_grad:
                 groups.setdefault(kind, OPTIMIZERS[kind]([])).add([weight], rate, l2)
         if not groups:

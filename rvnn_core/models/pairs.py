@@ -157,8 +157,8 @@ class PairModel(TreeModel):
             Scale(self.min_score, self.max_score, self.score_points) if kind is Scale else Classes.of(pairs)
             for kind in kinds
         ]
-        if targets[0].width == 1:
-            raise InputError("the training pairs have one class; a classifier needs at least two")
+        if isinstance(targets[0], Classes):
+            labels.checked_classes(list(targets[0].labels))
         return targets
 
     def _distributions(self, trees: Encoded) -> np.ndarray:

@@ -98,7 +98,7 @@ class PhraseIndex:
     def _vectors(self, forest: Forest, at: str = "roots") -> np.ndarray:
         if self._spells_unknown_words:
             return node_vectors(self.network, forest, at)
-        return self.network.infer(self.network.encode(forest), self.network.cell.output, at)
+        return self.network.infer(self.network.encode(forest), self.network.output, at)
 
     def _node_vectors(self, forest: Forest, nodes: np.ndarray) -> np.ndarray:
         if not self.network.cell.reads_chains:

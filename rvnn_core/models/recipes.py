@@ -76,6 +76,26 @@ _PROJECTED = Recipe(epochs=20, patience=6, averaging=0.6, input_dropout=0.35, le
 _LSTM = Recipe(dim=150, averaging=0.7, learning_rate=0.05, l2=1e-4, dropout=0.5, word_std=0.03)
 _GATED = _LSTM, replace(_LSTM, **_TUNED_WORDS)
 
+# For trees with fields, and for regression, whatever the cell.
+FOR_FIELDS = Recipe(
+    dim=64,
+    word_dim=32,
+    batch_size=32,
+    epochs=30,
+    patience=8,
+    averaging=0.6,
+    optimizer="adam",
+    learning_rate=0.003,
+    decay=0.93,
+    l2=1e-5,
+    clip=5.0,
+    hidden=64,
+    activation="relu",
+    word_optimizer="adam",
+    word_learning_rate=0.003,
+    word_std=0.3,
+)
+
 # Without pretrained vectors, and with them.
 _RECIPES: dict[type, tuple[Recipe, Recipe]] = {
     TreeRNN: (_SMALL, _PROJECTED),

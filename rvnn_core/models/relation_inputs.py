@@ -53,6 +53,9 @@ class Reading:
         trees, order = network.checked(forest), shape.reading_order(shape.first_leaves(forest.arity))
         if network.cell.reads_chains:
             positions = positions[order][positions[order] >= 0]
+        elif trees.own is not None:  # binarising keeps the words' order of reading
+            placed, positions = positions[order][positions[order] >= 0], np.full(len(trees.ids), -1)
+            positions[trees.forest._places("words")] = placed
         local, sizes, ids, regions, marks = [], [], [], [], []
         for pair, own in zip(pairs, np.split(positions, trees.forest.offsets[1:-1]), strict=True):
             region_of, words = self._regions(pair), pair.words

@@ -110,9 +110,7 @@ class RelationClassifier(TreeModel):
         self._check_dev(dev, dev_y)
         reading, examples = self._reading(), _labelled(pairs, y)
         sentences = sentence_trees(examples)[0].with_root_labels([pair.label for pair in examples])
-        classes = labels.classes_of(sentences)
-        if len(classes) == 1:
-            raise InputError(f"the training set has one class, {classes[0]!r}; a classifier needs at least two")
+        classes = labels.checked_classes(labels.classes_of(sentences))
         targets = labels.class_numbers(sentences, classes, "the training set")[sentences.roots]
         network, rng = self._begin(sentences)
         inputs = reading.encode(examples, network, learn=True)

@@ -1,9 +1,6 @@
 """The model file: one safetensors file of weights, with everything else as JSON. Reading it runs no code."""
 
 import json
-import os
-import shutil
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +11,7 @@ import safetensors.numpy
 
 from ..autodiff.arrays import to_host
 from ..errors import InputError
-from ..trees.textfile import FilePath
+from ..trees.textfile import FilePath, replacing
 
 FORMAT, VERSION = "rvnn-core", 2  # version 2 added settings and keys, so version 1 reads as it is
 _DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary would overflow the header
@@ -25,22 +22,8 @@ def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, 
     tensors = {name: np.asarray(to_host(array), order="C") for name, array in weights.items()}
     tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description, default=_number).encode(), np.uint8)
     content = safetensors.numpy.save(tensors, {"format": FORMAT, "version": str(VERSION)})
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path} is not a regular file, so a model cannot replace it")
-    temporary = target.with_name(f".rvnn-{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _number(value: Any) -> Any:

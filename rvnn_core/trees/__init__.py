@@ -1,11 +1,15 @@
 """Trees, forests, word vectors, and the readers of their files."""
 
+from rvnn_core.trees.binarizing import Binarized, binarize, unbinarize
 from rvnn_core.trees.brackets import parse_trees, read_trees
 from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.entities import EntityPair
+from rvnn_core.trees.fields import Field
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
+from rvnn_core.trees.objects import from_ast, from_nested, from_nltk, from_objects, from_spacy
 from rvnn_core.trees.pairs import TreePairs
+from rvnn_core.trees.parent_arrays import from_parents
 from rvnn_core.trees.parents import read_parent_trees
 from rvnn_core.trees.reshape import chains, subtrees
 from rvnn_core.trees.spacy_parser import ParsedSentence, SpacyParser
@@ -13,7 +17,9 @@ from rvnn_core.trees.tree import Tree
 from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
 
 __all__ = [
+    "Binarized",
     "EntityPair",
+    "Field",
     "Forest",
     "Label",
     "Lexicon",
@@ -23,12 +29,20 @@ __all__ = [
     "TreePairs",
     "Vectors",
     "as_forest",
+    "binarize",
     "chains",
+    "from_ast",
     "from_dependencies",
+    "from_nested",
+    "from_nltk",
+    "from_objects",
+    "from_parents",
+    "from_spacy",
     "parse_trees",
     "read_parent_trees",
     "read_trees",
     "read_vectors",
     "spellings",
     "subtrees",
+    "unbinarize",
 ]

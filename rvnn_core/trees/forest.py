@@ -1,7 +1,8 @@
 """Many trees as a few flat, read-only arrays."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NoReturn, overload
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
+from rvnn_core.trees.fields import NO_FIELDS, Field, joined
+from rvnn_core.trees.integers import INT32, INT64, checked_integers, frozen, integers
 from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, as_word, compact, describe, distinct, encode, merge
 from rvnn_core.trees.tree import Tree
 
 Selection = slice | Sequence[int] | np.ndarray
-_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 _HOW_TO_GET_TREES = "use read_trees(path) for a file, or parse_trees(text) or Tree.parse(text) for bracketed text"
 
 
@@ -32,6 +34,8 @@ class Forest:
         categories: int32 (nodes,). An index into ``category_names``, or -1 for none. A category, such as NP, is
             an input that a model may read. A label is a target, which it may not.
         lexicon, label_names, category_names: Shared with slices and selections, so they may hold unused entries.
+        fields: A `Field` for each name: further inputs on any node.
+        numbering: int32 (nodes,), or None. Each node's place in the order in which the caller gave its tree.
     """
 
     offsets: np.ndarray
@@ -42,7 +46,10 @@ class Forest:
     label_names: tuple[Label, ...]
     categories: np.ndarray
     category_names: tuple[str, ...]
+    fields: Mapping[str, Field] = NO_FIELDS
+    numbering: np.ndarray | None = None
     _origins: np.ndarray  # Per tree: "file, line N" or None.
+    _binary = False  # True only if every inner node has two children and no word. It spares models a check.
 
     def __new__(cls, trees: Iterable[Tree] = ()) -> "Forest":
         return as_forest(trees)
@@ -58,8 +65,13 @@ class Forest:
         origins: Iterable[str | None] | None = None,
         categories: ArrayLike | None = None,
         category_names: Iterable[str] = (),
+        fields: Mapping[str, Any] | None = None,
+        numbering: ArrayLike | None = None,
     ) -> "Forest":
-        """Copies and validates arrays laid out as the attributes are. `origins` says where each tree came from."""
+        """Copies and validates arrays laid out as the attributes are. `origins` says where each tree came from.
+
+        `fields` has for each name a `Field`, an array with a row for each node, or a list with None for no value.
+        """
         lexicon = words if isinstance(words, Lexicon) else Lexicon(words)
         names = distinct([as_label(name) for name in as_list(label_names, "label_names")], "label_names")
         kinds = distinct(
@@ -67,9 +79,9 @@ class Forest:
         )
         arity = checked_integers(arity, "arity", 0, shape.MAX_NODES)
         shape.check_size(len(arity))
-        offsets = checked_integers(offsets, "offsets", 0, len(arity), _INT64)
+        offsets = checked_integers(offsets, "offsets", 0, len(arity), INT64)
         tokens = checked_integers(tokens, "tokens", -1, len(lexicon.words) - 1)
-        none = _frozen(np.full(len(arity), -1, np.int32))
+        none = frozen(np.full(len(arity), -1, np.int32))
         labels = none if labels is None else checked_integers(labels, "labels", -1, len(names) - 1)
         categories = none if categories is None else checked_integers(categories, "categories", -1, len(kinds) - 1)
         for what, codes in (("tokens", tokens), ("labels", labels), ("categories", categories)):
@@ -80,9 +92,14 @@ class Forest:
         places = [None] * n_trees if origins is None else as_list(origins, "origins")
         if len(places) != n_trees:
             raise InputError(f"there are {len(places)} origins for {n_trees} trees; give one per tree")
-        return _trusted(
+        forest = _trusted(
             offsets, arity, tokens, lexicon, labels, names, categories, kinds, np.fromiter(places, object, n_trees)
         )
+        vars(forest)["_binary"] = bool(((arity == 0) | ((arity == 2) & (tokens < 0))).all())
+        if numbering is not None:
+            vars(forest)["numbering"] = checked_integers(numbering, "numbering", 0, len(arity))
+            shape.check_numbering(offsets, vars(forest)["numbering"])
+        return forest._with_columns(fields, None) if fields else forest
 
     @staticmethod
     def concatenate(forests: Iterable["Forest"]) -> "Forest":
@@ -105,6 +122,13 @@ class Forest:
         """Where each tree came from, as in "train.txt, line 4", or None."""
         return self._origins.tolist()
 
+    def node_order(self) -> np.ndarray:
+        """The node indices in the caller's order, tree by tree. Without a `numbering` that is post-order."""
+        order = np.arange(self.n_nodes)
+        if self.numbering is not None:
+            order[self.numbering + np.repeat(self.offsets[:-1], np.diff(self.offsets))] = np.arange(self.n_nodes)
+        return order
+
     def parents(self) -> np.ndarray:
         """The node index of each node's parent, or -1 for a root."""
         return shape.parents(self.arity)
@@ -126,32 +150,40 @@ class Forest:
             raise IndexError(f"node {node} is out of range for a forest of {self.n_nodes} nodes")
         tree = np.searchsorted(self.offsets, node, side="right") - 1
         origin = self._origins[tree]
-        return f"tree {tree}, node {node - self.offsets[tree]}" + (f" ({origin})" if origin else "")
+        number = node - self.offsets[tree] if self.numbering is None else self.numbering[node]
+        return f"tree {tree}, node {number}" + (f" ({origin})" if origin else "")
 
     def shapes(self, tree_indices: Selection) -> tuple["Forest", np.ndarray]:
         """Those trees with no words, labels or categories, which is all that `fold` needs; and their nodes here."""
         trees = self._tree_indices(tree_indices)
         starts, sizes = self._extents(trees)
-        nodes, offsets = shape.ranges(starts, sizes), _frozen(shape.offsets_of(sizes), _INT64)
-        none = np.frombuffer(np.int32(-1).tobytes() * len(nodes), _INT32)
-        arity = _frozen(self.arity.take(nodes))
+        nodes, offsets = shape.ranges(starts, sizes), frozen(shape.offsets_of(sizes), INT64)
+        none = np.frombuffer(np.int32(-1).tobytes() * len(nodes), INT32)
+        arity = frozen(self.arity.take(nodes))
         return _trusted(offsets, arity, none, self.lexicon, none, (), none, (), self._origins[trees]), nodes
+
+    def with_fields(self, fields: Mapping[str, Any], at: str = "nodes") -> "Forest":
+        """The same trees with these fields too. Each has a value for every node, in the caller's order.
+
+        With `at="words"` it has one for every word, in the order of `Tree.words`; with "roots", for every tree.
+        """
+        return self._with_columns(fields, self._places(at), at)
+
+    def with_labels(self, labels: Iterable[Any], at: str = "nodes") -> "Forest":
+        """The same trees with these labels and no others, placed as in `with_fields`. None is no label."""
+        values, nodes = as_list(labels, "labels"), self._places(at)
+        if len(values) != len(nodes):
+            raise InputError(f"there are {len(values)} labels for {len(nodes)} {at}")
+        return self._with_labels(values, nodes, "labels")
 
     def with_root_labels(self, y: Iterable[Any]) -> "Forest":
         """The same trees with the labels `y` on their roots, and no other labels."""
         values = as_list(y, "y")
         if len(values) != len(self):
             raise InputError(f"y has {len(values)} labels for {len(self)} trees; give one label per tree")
-        for index, value in enumerate(values):
-            try:
-                values[index] = as_label(value)
-            except InputError as error:
-                raise InputError(f"y[{index}]: {error}") from None
-        labels = np.full(self.n_nodes, -1, np.int32)
-        labels[self.roots], names = encode(values)
-        labelled = object.__new__(Forest)
-        vars(labelled).update(vars(self), labels=_frozen(labels), label_names=names)
-        return labelled
+        for index in (index for index, value in enumerate(values) if value is None):
+            raise InputError(f"y[{index}]: a label must be a string or a finite number, not None")
+        return self._with_labels(values, self.roots, "y")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -186,7 +218,8 @@ class Forest:
         tokens, words = compact(self.tokens, self.lexicon.words)
         labels, names = compact(self.labels, self.label_names)
         categories = compact(self.categories, self.category_names)
-        return Forest.from_arrays, (self.offsets, self.arity, tokens, words, labels, names, self.origins, *categories)
+        arrays = self.offsets, self.arity, tokens, words, labels, names, self.origins, *categories
+        return Forest.from_arrays, (*arrays, dict(self.fields), self.numbering)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"a Forest is immutable, so {name} cannot change; build one with Forest.from_arrays")
@@ -198,14 +231,56 @@ class Forest:
         tokens, words = compact(self.tokens, self.lexicon.words)
         labels, names = compact(self.labels, self.label_names)
         categories, kinds = compact(self.categories, self.category_names)
-        return self.arity.tobytes(), tokens.tobytes(), words, labels.tobytes(), names, categories.tobytes(), kinds
+        fields = sorted((name, field.content()) for name, field in self.fields.items() if field.present.any())
+        arrays = self.arity, tokens, labels, categories
+        return *(array.tobytes() for array in arrays), words, names, kinds, *fields
+
+    def _places(self, at: str) -> np.ndarray:
+        if at == "words":
+            order = shape.reading_order(shape.first_leaves(self.arity))
+            return order[self.tokens[order] >= 0]
+        if at not in ("nodes", "roots"):
+            raise InputError(f'at must be "nodes", "words" or "roots", not {at!r}')
+        return self.node_order() if at == "nodes" else self.roots
+
+    def _replaced(self, **attributes: Any) -> "Forest":
+        forest = object.__new__(Forest)
+        vars(forest).update(vars(self), **attributes)
+        return forest
+
+    def _with_labels(self, values: list[Any], nodes: np.ndarray, what: str) -> "Forest":
+        for index, value in enumerate(values):
+            try:
+                values[index] = None if value is None else as_label(value)
+            except InputError as error:
+                raise InputError(f"{what}[{index}]: {error}") from None
+        labels = np.full(self.n_nodes, -1, np.int32)
+        labels[nodes], names = encode(values)
+        return self._replaced(labels=frozen(labels), label_names=names)
+
+    def _with_columns(self, given: Mapping[str, Any], nodes: np.ndarray | None, each: str = "nodes") -> "Forest":
+        """The values belong to `nodes`, or to all nodes in post-order."""
+        if not isinstance(given, Mapping):
+            raise InputError(f"fields must be a dict from names to values, not {describe(given)}")
+        fields, places = dict(self.fields), np.arange(self.n_nodes) if nodes is None else nodes
+        rows = np.full(self.n_nodes, -1)
+        rows[places] = np.arange(len(places))
+        for name, values in given.items():
+            values = values if getattr(values, "ndim", isinstance(values, Field)) else as_list(values, repr(name))
+            if len(values) != len(places):
+                raise InputError(f"the field {name!r} has {len(values)} values for {len(places)} {each}")
+            if not isinstance(values, Field):
+                values = Field.of(name, values, lambda row: self.locate(places[row]))
+            if len(places):
+                fields[name] = values if nodes is None else values[rows]
+        return self._replaced(fields=MappingProxyType(fields))
 
     def _view(self, start: int, stop: int) -> "Forest":
         offsets = self.offsets[start : stop + 1]
         nodes = slice(offsets.item(0), offsets.item(-1))
         if start:
-            offsets = _frozen(offsets - offsets[0, ...], _INT64)  # NumPy subtracts a 0-d array faster than an int.
-        return _trusted(
+            offsets = frozen(offsets - offsets[0, ...], INT64)  # NumPy subtracts a 0-d array faster than an int.
+        view = _trusted(
             offsets,
             self.arity[nodes],
             self.tokens[nodes],
@@ -216,27 +291,27 @@ class Forest:
             self.category_names,
             self._origins[start:stop],
         )
+        view.__dict__["_binary"] = self._binary
+        if self.fields:
+            view.__dict__["fields"] = self._fields_of(nodes)
+        if self.numbering is not None:
+            view.__dict__["numbering"] = self.numbering[nodes]
+        return view
+
+    def _fields_of(self, nodes: slice | np.ndarray) -> Mapping[str, Field]:
+        return MappingProxyType({name: field[nodes] for name, field in self.fields.items()})
 
     def _take(self, trees: np.ndarray) -> "Forest":
         return self._gathered(*self._extents(trees), trees)[0]
 
     def _gathered(self, starts: np.ndarray, sizes: np.ndarray, trees: np.ndarray) -> tuple["Forest", np.ndarray]:
         """These runs of nodes as a forest, and the nodes. Each run must be a whole subtree of its entry in `trees`."""
-        nodes = shape.ranges(starts, sizes)
-        arrays = self.arity, self.tokens, self.labels, self.categories
-        arity, tokens, labels, categories = (_frozen(array.take(nodes)) for array in arrays)
-        offsets = _frozen(shape.offsets_of(sizes), _INT64)
-        return _trusted(
-            offsets,
-            arity,
-            tokens,
-            self.lexicon,
-            labels,
-            self.label_names,
-            categories,
-            self.category_names,
-            self._origins[trees],
-        ), nodes
+        nodes, offsets = shape.ranges(starts, sizes), shape.offsets_of(sizes)
+        arrays = {name: frozen(getattr(self, name).take(nodes)) for name in ("arity", "tokens", "labels", "categories")}
+        if self.numbering is not None:
+            arrays["numbering"] = frozen(shape.ranks(offsets, self.numbering.take(nodes)))
+        rest = {"offsets": frozen(offsets, INT64), "fields": self._fields_of(nodes), "_origins": self._origins[trees]}
+        return self._replaced(**arrays, **rest), nodes
 
     def _extents(self, trees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first node and the size of each of these trees."""
@@ -248,7 +323,7 @@ class Forest:
     def _tree_indices(self, key: Selection) -> np.ndarray:
         if isinstance(key, slice):
             return np.arange(*key.indices(len(self)))
-        trees = _integers(key, "a selection of trees", kinds="iub")
+        trees = integers(key, "a selection of trees", kinds="iub")
         if trees.dtype == bool:
             if len(trees) != len(self):
                 raise InputError(f"the mask has {len(trees)} entries for {len(self)} trees; give one per tree")
@@ -296,17 +371,25 @@ def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
     tokens, words = merge([part.tokens for part in parts], [part.lexicon.words for part in parts])
     labels, names = merge([part.labels for part in parts], [part.label_names for part in parts])
     categories, kinds = merge([part.categories for part in parts], [part.category_names for part in parts])
-    return _trusted(
-        _frozen(offsets, _INT64),
-        _frozen(np.concatenate([part.arity for part in parts])),
-        _frozen(tokens),
+    forest = _trusted(
+        frozen(offsets, INT64),
+        frozen(np.concatenate([part.arity for part in parts])),
+        frozen(tokens),
         parts[0].lexicon if words is parts[0].lexicon.words else Lexicon(words),
-        _frozen(labels),
+        frozen(labels),
         names,
-        _frozen(categories),
+        frozen(categories),
         kinds,
         np.concatenate([part._origins for part in parts]),
     )
+    vars(forest)["_binary"] = all(part._binary for part in parts)
+    if any(part.fields for part in parts):
+        columns = joined([part.fields for part in parts], (part.n_nodes for part in parts))
+        vars(forest)["fields"] = MappingProxyType(columns)
+    if any(part.numbering is not None for part in parts):
+        numbers = [part.node_order() if part.numbering is None else part.numbering for part in parts]
+        vars(forest)["numbering"] = frozen(shape.ranks(offsets, np.concatenate(numbers)))
+    return forest
 
 
 def _trusted(
@@ -333,29 +416,3 @@ def _trusted(
     fields["category_names"] = category_names
     fields["_origins"] = origins
     return forest
-
-
-def _frozen(array: np.ndarray, dtype: np.dtype = _INT32) -> np.ndarray:
-    """A copy backed by `bytes`, which no flag can make writable again."""
-    return np.frombuffer(array.astype(dtype, copy=False).tobytes(), dtype)
-
-
-def _integers(values: ArrayLike, what: str, kinds: str = "iu") -> np.ndarray:
-    """A private copy, so that nothing can change between its check and its use."""
-    try:
-        array = np.array(values)
-    except ValueError:
-        array = np.array(None)  # Ragged lists.
-    if array.ndim != 1 or (array.size and array.dtype.kind not in kinds):
-        raise InputError(f"{what} must be a one-dimensional array of integers, not {describe(values)}")
-    return array if array.size else np.empty(0, np.int64)
-
-
-def checked_integers(values: ArrayLike, what: str, lowest: int, highest: int, dtype: np.dtype = _INT32) -> np.ndarray:
-    """A read-only copy of integers that all lie in this range."""
-    array = _integers(values, what)
-    outside = (array < lowest) | (array > highest)
-    if outside.any():
-        index = outside.argmax()
-        raise InputError(f"{what}[{index}] is {array[index]}, but must be from {lowest} to {highest}")
-    return _frozen(array, dtype)

@@ -1,5 +1,6 @@
 """Words and labels, and the integer codes that stand for them in a forest. The code -1 stands for none."""
 
+import math
 import reprlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
@@ -11,7 +12,7 @@ import numpy as np
 
 from rvnn_core.errors import InputError
 
-Label = int | str
+Label = int | float | str
 Name = TypeVar("Name", bound=Hashable)
 
 
@@ -64,8 +65,8 @@ def as_label(value: object) -> Label:
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    if not isinstance(value, int | str):
-        raise InputError(f"a label must be a string or an integer, not {describe(value)}")
+    if not isinstance(value, Label) or (isinstance(value, float) and not math.isfinite(value)):
+        raise InputError(f"a label must be a string or a finite number, not {describe(value)}")
     return value
 
 

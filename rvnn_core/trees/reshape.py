@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rvnn_core.trees import shape
-from rvnn_core.trees.forest import Forest, checked_integers
+from rvnn_core.trees.forest import Forest
+from rvnn_core.trees.integers import checked_integers
 
 
 def subtrees(forest: Forest, roots: ArrayLike) -> tuple[Forest, np.ndarray]:
@@ -19,8 +20,11 @@ def subtrees(forest: Forest, roots: ArrayLike) -> tuple[Forest, np.ndarray]:
 
 
 def chains(forest: Forest) -> Forest:
-    """Each tree's words from left to right, each the parent of the one before. Only the root keeps its label."""
-    has_word = forest.tokens >= 0
+    """Each tree's words from left to right, each the parent of the one before. Only the root keeps its label.
+
+    A node with fields counts as a word.
+    """
+    has_word = has_input(forest)
     counts = np.diff(shape.offsets_of(has_word)[forest.offsets])
     has_word[forest.roots[counts == 0]] = True  # a tree with no words stays, as one empty node
     order = shape.reading_order(shape.first_leaves(forest.arity))
@@ -28,7 +32,16 @@ def chains(forest: Forest) -> Forest:
     arity, labels = np.ones_like(nodes), np.full_like(nodes, -1)
     arity[offsets[:-1]], labels[offsets[1:] - 1] = 0, forest.labels[forest.roots]
     arrays = arity, forest.tokens[nodes], forest.lexicon, labels, forest.label_names
-    return Forest.from_arrays(offsets, *arrays, forest.origins, forest.categories[nodes], forest.category_names)
+    categories = forest.categories[nodes], forest.category_names
+    return Forest.from_arrays(offsets, *arrays, forest.origins, *categories, forest._fields_of(nodes))
+
+
+def has_input(forest: Forest) -> np.ndarray:
+    """Which nodes have a word or a field."""
+    found = forest.tokens >= 0
+    for field in forest.fields.values():
+        found |= field.present
+    return found
 
 
 def lone_nodes(count: int) -> Forest:

@@ -13,6 +13,7 @@ import numpy as np
 from rvnn_core.errors import InputError
 
 MAX_NODES = 2**31 - 1
+MAX_TREE_NODES = 2_000_000  # of a tree that is made from objects or given to a model; its depth may be as great
 
 
 def check_size(n_nodes: int) -> None:
@@ -38,6 +39,19 @@ def check_shape(offsets: np.ndarray, arity: np.ndarray) -> None:
             f"tree {tree}, node {node - offsets[tree]} has arity {arity[node]}, but only "
             f"{waiting[node] + arity[node] - 1} subtrees come before it; list children before their parent"
         )
+
+
+def check_numbering(offsets: np.ndarray, numbering: np.ndarray) -> None:
+    if len(numbering) != offsets[-1] or (ranks(offsets, numbering) != numbering).any():
+        raise InputError("numbering must give the nodes of each tree the numbers from 0 up, each once")
+
+
+def ranks(offsets: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each node's place in its tree when that is sorted by `keys`, which are from 0 to 2³¹. Ties keep their order."""
+    starts = np.repeat(offsets[:-1], np.diff(offsets))
+    places = np.empty(len(keys), np.int64)
+    places[np.argsort((starts << 32) + keys, kind="stable")] = np.arange(len(keys))
+    return places - starts
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

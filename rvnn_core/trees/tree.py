@@ -1,12 +1,13 @@
 """One tree, to build by hand or to look at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
+from rvnn_core.trees.fields import NO_FIELDS, Value, columns, node_fields
 from rvnn_core.trees.names import Label, as_label, as_list, as_word, decode, describe, encode
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _REPR_LENGTH = 200
 
 
 class Tree:
-    """An immutable node with any number of children, and optionally a label, a word and a category.
+    """An immutable node with any number of children, and optionally a label, a word, a category and fields.
 
     >>> tree = Tree(3, children=[Tree(2, "a"), Tree(3, "b")])
     >>> str(tree), tree.words, tree == Tree.parse("(3 (2 a) (3 b))")
@@ -25,7 +26,7 @@ class Tree:
 
     # A tree starts either as linked nodes (`_children`) or as a forest of one tree (`_flat`), and makes the
     # other form once, when first needed. So neither building upwards nor walking downwards copies subtrees.
-    __slots__ = ("_category", "_children", "_flat", "_label", "_n_nodes", "_word")
+    __slots__ = ("_category", "_children", "_fields", "_flat", "_label", "_n_nodes", "_word")
 
     def __init__(
         self,
@@ -33,10 +34,12 @@ class Tree:
         word: str | None = None,
         children: Iterable["Tree"] = (),
         category: str | None = None,
+        fields: Mapping[str, Any] | None = None,
     ) -> None:
         self._label = None if label is None else as_label(label)
         self._word = None if word is None else as_word(word)
         self._category = None if category is None else as_word(category, "category")
+        self._fields: Mapping[str, Value] | None = NO_FIELDS if fields is None else node_fields(fields)
         self._children: tuple[Tree, ...] | None = tuple(as_list(children, "children"))
         self._flat: Forest | None = None
         self._n_nodes = 1
@@ -71,6 +74,14 @@ class Tree:
         return self._category
 
     @property
+    def fields(self) -> Mapping[str, Value]:
+        """This node's further inputs by name: text, numbers and vectors."""
+        if self._fields is None:
+            fields = self._forest().fields
+            self._fields = node_fields({name: field[-1:].tolist()[0] for name, field in fields.items()})
+        return self._fields
+
+    @property
     def n_nodes(self) -> int:
         return self._n_nodes
 
@@ -94,9 +105,9 @@ class Tree:
 
     def __repr__(self) -> str:
         text = str(self)
-        if len(text) <= _REPR_LENGTH:
+        if len(text) <= _REPR_LENGTH and not self._forest().fields:
             return f"Tree.parse({text!r}{', categories=True' if self._forest().categories.max() >= 0 else ''})"
-        return f"<Tree of {self._n_nodes:,} nodes: {text[:_REPR_LENGTH]!r}...>"
+        return f"<Tree of {self._n_nodes:,} nodes: {text[:_REPR_LENGTH]!r}{'...' * (len(text) > _REPR_LENGTH)}>"
 
     def __eq__(self, other: object) -> bool:
         return self._forest() == other._forest() if isinstance(other, Tree) else NotImplemented
@@ -115,7 +126,7 @@ class Tree:
         tree._label = flat.label_names[label] if label >= 0 else None
         tree._word = flat.lexicon.words[token] if token >= 0 else None
         tree._category = flat.category_names[category] if category >= 0 else None
-        tree._children = None
+        tree._children = tree._fields = None
         tree._flat = flat
         tree._n_nodes = len(flat.arity)
         return tree
@@ -129,10 +140,12 @@ class Tree:
 def _linked(flat: "Forest") -> Tree:
     labels, words = decode(flat.labels, flat.label_names), decode(flat.tokens, flat.lexicon.words)
     categories = decode(flat.categories, flat.category_names)
+    values = [field.tolist() for field in flat.fields.values()]
     stack: list[Tree] = []
-    for label, word, category, arity in zip(labels, words, categories, flat.arity.tolist(), strict=True):
+    for label, word, category, arity, *own in zip(labels, words, categories, flat.arity.tolist(), *values, strict=True):
+        fields = dict(zip(flat.fields, own, strict=True)) if own else None
         first_child = len(stack) - arity
-        stack[first_child:] = [Tree(label, word, stack[first_child:], category)]
+        stack[first_child:] = [Tree(label, word, stack[first_child:], category, fields)]
     return stack[0]
 
 
@@ -148,4 +161,5 @@ def _flattened(root: Tree) -> "Forest":
     tokens, words = encode([node.word for node in nodes])
     labels, label_names = encode([node.label for node in nodes])
     categories = encode([node.category for node in nodes])
-    return Forest.from_arrays([0, len(nodes)], arity, tokens, words, labels, label_names, None, *categories)
+    fields = columns([node.fields for node in nodes])
+    return Forest.from_arrays([0, len(nodes)], arity, tokens, words, labels, label_names, None, *categories, fields)
