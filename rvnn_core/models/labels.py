@@ -36,7 +36,8 @@ class Labelled(NamedTuple):
             return cls(forest.with_root_labels(rows))
         if len(rows) != len(forest):
             raise InputError(f"{name} has {len(rows)} rows for {len(forest)} trees; give one per tree")
-        if isinstance(rows[0], Set) or any(isinstance(label, str) for row in rows if np.iterable(row) for label in row):
+        first = next((label for row in rows if np.iterable(row) for label in row), None)
+        if isinstance(rows[0], Set) or isinstance(first, str):
             if multilabel is False:
                 raise InputError(f"{name} has several labels for each tree, but this model gives one")
             return cls(forest, *_sets(rows, name))
