@@ -1,28 +1,18 @@
 """Forests and weights for the engine's tests."""
 
 import numpy as np
-from hypothesis import strategies as st
 
 import rvnn_core as rv
+from rvnn_core import testing
 
 WORDS = [f"w{i}" for i in range(400)]
-widths = st.sampled_from([1, 3, 7, 8, 9, 17, 25])
-seeds = st.integers(0, 2**16)
-_words = st.none() | st.sampled_from(WORDS[:4])
-
-
-def _forests(grow):
-    trees = st.recursive(st.builds(rv.Tree, st.none(), _words), grow, max_leaves=10)
-    return st.lists(trees, min_size=1, max_size=4).map(rv.Forest)
-
-
-binary_forests = _forests(lambda trees: st.builds(rv.Tree, children=st.tuples(trees, trees)))
-any_forests = _forests(lambda trees: st.builds(rv.Tree, st.none(), _words, st.lists(trees, min_size=1, max_size=6)))
+widths, seeds = testing.widths(), testing.seeds()
+binary_forests, any_forests = testing.forests(2, 2, inner_words=False), testing.forests()
 
 
 def forests_up_to(children):
     """With words at the leaves only."""
-    return _forests(lambda trees: st.builds(rv.Tree, children=st.lists(trees, min_size=1, max_size=children)))
+    return testing.forests(1, children, inner_words=False)
 
 
 def from_arity(arity, offsets=None, words=400, inner_words=False):
