@@ -1,6 +1,5 @@
 """Each built-in cell through TreeClassifier."""
 
-from itertools import product
 
 import numpy as np
 import pytest
@@ -68,25 +67,26 @@ def test_the_tree_lstm_takes_its_number_of_children_from_the_training_trees(tmp_
     model = reloaded(classifier("treelstm").fit([*PAIRS, rv.Tree.parse(WIDE)]), tmp_path)
     assert model.network_.cell.max_children == 3
     assert len(model.predict(rv.parse_trees(f"{WIDE} (0 (0 a))"))) == 2
-    with pytest.raises(rv.InputError, match="tree 0, node 4 has 4 children"):
-        model.predict(rv.parse_trees("(1 (0 a) (0 b) (0 c) (0 d))"))
-    with pytest.raises(rv.InputError, match="has 9 children"):
-        classifier("treelstm").fit([*PAIRS, rv.Tree(0, children=[rv.Tree(0, "a")] * 9)])
+    assert len(model.predict_nodes(rv.parse_trees("(1 (0 a) (0 b) (0 c) (0 d))"))[0].labels) == 5
+    assert (
+        classifier("treelstm").fit([*PAIRS, rv.Tree(0, children=[rv.Tree(0, "a")] * 9)]).network_.cell.max_children == 2
+    )
 
 
-@pytest.mark.parametrize(
-    ("cell", "tree", "cause"),
-    [
-        *product(BINARY_CELLS, [WIDE], ["3 children"]),
-        *product(BINARY_CELLS, ["(1 (0 a))"], ["1 child"]),
-        *product([*BINARY_CELLS, "treelstm"], ["(1 a (0 b) (0 c))"], ["both children and a word"]),
-    ],
-)
-def test_a_tree_of_the_wrong_shape_is_named(cell, tree, cause, tmp_path):
-    (tmp_path / "trees.txt").write_text(f"(0 (0 a) (0 b))\n\n{tree}\n")
-    wrong, model = rv.read_trees(tmp_path / "trees.txt"), classifier(cell).fit(PAIRS)
-    for use in (model.predict, model.evaluate, model.fit, lambda dev: model.fit(PAIRS, dev=dev)):
-        with pytest.raises(rv.InputError, match=rf"tree 1, node \d \(.*trees.txt, line 3\) has {cause}"):
+class Unary(rv.Cell):
+    def leaf(self, x):
+        return x
+
+    def unary(self, child):
+        return child
+
+
+def test_a_tree_that_no_binarising_can_fit_is_named(tmp_path):
+    chains = rv.parse_trees("(0 (0 a)) (1 (1 b))")
+    (tmp_path / "trees.txt").write_text(f"(0 (0 a))\n\n{WIDE}\n")
+    wrong, model = rv.read_trees(tmp_path / "trees.txt"), classifier(Unary).fit(chains)
+    for use in (model.predict, model.evaluate, model.fit, lambda dev: model.fit(chains, dev=dev)):
+        with pytest.raises(rv.InputError, match=r"tree 1, node \d \(.*trees.txt, line 3\) has 3 children"):
             use(wrong)
 
 

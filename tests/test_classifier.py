@@ -68,8 +68,13 @@ def test_the_ways_to_predict_agree(model):
 def test_a_large_forest_is_predicted_in_parts(model):
     many = DEV[np.arange(3000) % len(DEV)]
     np.testing.assert_allclose(model.predict_proba(many), np.tile(model.predict_proba(DEV), (50, 1)), atol=1e-5)
-    with pytest.raises(rv.InputError, match=r"tree 3000.* 3 children"):
-        model.predict([*many, rv.Tree.parse("(1 (1 a) (1 b) (1 c))")])
+    assert len(model.predict_nodes([*many, rv.Tree.parse("(1 (1 a) (1 b) (1 c))")])[3000].labels) == 4
+
+
+def test_a_huge_tree_is_refused(model):
+    huge = rv.Forest.from_arrays([0, 2_000_001], np.sign(np.arange(2_000_001)), np.full(2_000_001, -1), ())
+    with pytest.raises(rv.InputError, match=r"tree 1, .* 2,000,001 nodes; a model takes up to 2,000,000"):
+        model.predict([DEV[0], *huge])
 
 
 def test_no_trees_give_no_predictions(model):
@@ -228,8 +233,6 @@ def test_bad_settings_are_named(settings, message):
         ({"trees": ["not good"]}, "not a Tree"),
         ({"trees": rv.parse_trees("(1 a) (1 b)")}, "one class"),
         ({"trees": rv.parse_trees("(-1 a)")}, "no labels"),
-        ({"trees": rv.parse_trees("(0 (1 a) (1 b) (1 c))")}, "3 children"),
-        ({"trees": TRAIN, "dev": rv.parse_trees("(0 (1 a))")}, "1 child"),
         ({"trees": TRAIN, "y": [0, 1]}, "200"),
         ({"trees": TRAIN, "dev_y": [0, 1]}, "there is no dev"),
     ],

@@ -91,7 +91,7 @@ def test_bad_distributions_are_named(data, message):
 def test_a_bad_row_names_its_line(tmp_path):
     (tmp_path / "pairs.txt").write_text("(-1 good)\n\n(-1 bad)\n")
     with pytest.raises(rv.InputError, match=r"y\[1\] \(.*pairs.txt, line 3\) sums to 2"):
-        classifier().fit(rv.read_trees(tmp_path / "pairs.txt"), [[1, 0], [1, 1]])
+        classifier().fit(rv.read_trees(tmp_path / "pairs.txt"), [[1, 0], [0.5, 1.5]])
 
 
 @pytest.mark.parametrize(

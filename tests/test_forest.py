@@ -137,7 +137,7 @@ def test_from_arrays_copies():
         ({"labels": [0, -1, -1]}, r"labels\[0\] is 0"),
         ({"words": ["a", "a"]}, "'a' is repeated"),
         ({"words": ["a", 1]}, "a word must be"),
-        ({"label_names": [0.5]}, "a label must be"),
+        ({"label_names": [np.inf]}, "a label must be"),
         ({"categories": [0, -1, -1]}, r"categories\[0\] is 0"),
         ({"categories": [-1]}, "one entry per node"),
         ({"category_names": [3]}, "a category must be"),
@@ -178,7 +178,7 @@ def test_with_root_labels():
         ([1], "1 labels for 3 trees"),
         ([1, None, 2], r"y\[1\].*None"),
         (np.array([1, 2, np.nan]), r"y\[2\].*nan"),
-        ([0.5, 1, 2], r"y\[0\].*0.5"),
+        ([np.inf, 1, 2], r"y\[0\].*inf"),
         ("abc", "must be a list"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -201,7 +201,8 @@ def test_as_forest():
 
 def test_tree_refuses():
     for fields in (
-        {"label": 0.5},
+        {"label": np.nan},
+        {"fields": {"cost": np.nan}},
         {"word": ""},
         {"category": 3},
         {"word": [Tree()]},

@@ -100,7 +100,7 @@ def test_a_float64_cell_stays_float64(path):
     assert reloaded(trained(rv.RNTN(6, rng=0).astype(np.float64)), path).transform(TREES).dtype == np.float64
 
 
-def test_the_layout_of_version_1(path):
+def test_the_layout_of_version_2(path):
     description, weights = model_file.read(path)
     assert set(description) == {
         "estimator",
@@ -112,6 +112,9 @@ def test_the_layout_of_version_1(path):
         "category_pairs",
         "words",
         "classes",
+        "fields",
+        "pooling",
+        "multilabel",
     }
     assert {name: array.shape for name, array in weights.items()} == {
         "embedding": (len(description["words"]) + 1, 6),
@@ -143,7 +146,7 @@ def test_a_truncated_file_is_refused(path, length):
 
 @pytest.mark.parametrize(
     ("metadata", "message"),
-    [(None, "not a model saved by"), ({"format": "rvnn-core", "version": "2"}, "version 2.*upgrade")],
+    [(None, "not a model saved by"), ({"format": "rvnn-core", "version": "3"}, "version 3.*upgrade")],
 )
 def test_foreign_and_newer_files_are_refused(path, metadata, message):
     safetensors.numpy.save_file({"x": np.zeros(1)}, path, metadata)

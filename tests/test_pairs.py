@@ -104,7 +104,6 @@ WIDE = rv.Tree.parse("(-1 (-1 a) (-1 b) (-1 c))")
         ({}, list(PAIRS), None, "have no scores"),
         ({}, TREES, None, "pair 0 is Tree"),
         ({}, [], None, "no pairs"),
-        ({"cell": "rntn"}, [PAIRS[0], (TREES[0], WIDE)], [1, 2], "second trees.*tree 1, .*3 children"),
         ({"max_score": 1}, PAIRS, None, "min_score must be"),
         ({"score_points": 1}, PAIRS, None, "score_points must be"),
         ({"joint_weight": -1}, PAIRS, None, "joint_weight must be"),

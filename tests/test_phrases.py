@@ -100,7 +100,6 @@ def test_an_autoencoder_serves_too():
         (lambda model: rv.PhraseIndex(model, []), "no phrase of 1 or more words"),
         (lambda model: rv.PhraseIndex(model, TREES, min_words=90, max_words=99), "no phrase of 90 to 99 words"),
         (lambda model: rv.PhraseIndex(model, TREES, min_words=3, max_words=2), "max_words must be .* at least 3"),
-        (lambda model: rv.PhraseIndex(model, [*TREES, rv.Tree.parse("(1 (1 a) (1 b) (1 c))")]), "tree 40.* 3 children"),
         (lambda model: rv.PhraseIndex(model, TREES).nearest(QUERY, 0), "k must be"),
         (lambda model: rv.PhraseIndex(model, TREES).nearest(QUERY, metric="l1"), "metric must be"),
         (lambda model: rv.PhraseIndex(model, TREES).nearest(TREES), "one tree, not 40"),

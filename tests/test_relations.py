@@ -152,10 +152,11 @@ def test_a_bad_record_is_named(model, change, cause):
         model.evaluate([SMOKE, replace(LAMPS, origin="notes, line 5", **change)])
 
 
-def test_a_tree_that_the_model_cannot_take_is_named():
+def test_flat_trees_are_binarised_and_missing_heads_are_named():
     flat, binary = (rv.EntityPair(rv.Tree.parse(f"(S (A a) {b} (C c))"), (0, 1), (1, 2)) for b in ("(B b)", ""))
-    with pytest.raises(rv.InputError, match=r"pair 1\) has 3 children"):
-        rv.RelationClassifier(**SMALL).fit([binary, flat], [0, 1])
+    model = rv.RelationClassifier(**SMALL).fit([binary, flat], [0, 1])
+    joined = replace(flat, tree=rv.binarize(flat.tree).forest[0])
+    np.testing.assert_array_equal(model.predict_proba(flat), model.predict_proba(joined))
     with pytest.raises(rv.InputError, match="pair 0 has no dependency heads"):
         rv.RelationClassifier(scope="path", **SMALL).fit([binary, binary], [0, 1])
     with pytest.raises(rv.InputError, match="pair 0 is a tree, and the model was trained on words"):

@@ -116,7 +116,10 @@ def class_numbers(forest: Forest, classes: Sequence[Label], what: str) -> np.nda
             f"{what}: {forest.locate(node)} has {_unseen(forest.label_names[forest.labels[node]], classes)}"
         )
     if targets.max(initial=-1) < 0:
-        raise InputError(f"{what} has no labels; put them in the trees, or pass y")
+        tags = (
+            ". Tags such as NP were read as categories; to predict those, read with categories=False (--no-categories)"
+        )
+        raise InputError(f"{what} has no labels; put them in the trees, or pass y{tags * bool(forest.category_names)}")
     return targets
 
 

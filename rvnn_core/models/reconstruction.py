@@ -41,7 +41,9 @@ class Reconstruction:
         forest, arity = trees.forest, trees.forest.arity
         if arity.max() > self.decoder.max_children:
             node = int(arity.argmax())
-            raise InputError(f"{forest.locate(node)} has {arity[node]} children; the decoder makes two. Binarise it")
+            raise InputError(
+                f"{forest.locate(node)} has {arity[node]} children; the decoder makes two. Use rv.binarize"
+            )
         sizes = np.arange(1, len(arity) + 1) - shape.first_leaves(arity)
         decoded = np.add.reduceat(sizes * (arity > 0), forest.offsets[:-1])
         if decoded.max() > _MOST_DECODED_NODES:

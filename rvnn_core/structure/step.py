@@ -14,7 +14,8 @@ from ..trees import Forest
 from ..trees.reshape import lone_nodes
 from .cell import Cell
 from .fold import fold
-from .recording import Head, _called, unflattened
+from .memory import Memory
+from .recording import Head, _called, call_head, unflattened
 
 _STATES_READ = {"leaf": 0, "unary": 1, "binary": 2, "child": 1}
 
@@ -52,6 +53,7 @@ class Step:
         ids: Any = None,
         categories: Any = None,
         targets: Array = None,
+        memory: Memory | None = None,
         runner: str = "auto",
     ) -> Any:
         """The new states, one row for each entry of the index arrays.
@@ -60,9 +62,10 @@ class Step:
         rows        for each state that the method reads, an array of rows of `states`; left out, one state is all rows
         inputs      the method's `x`: one row for each result, or with `ids` a table
         categories  one number for each result, if any of the cell's methods takes a `category`
+        memory      a run of rows for each result, as from `Memory.select`
         """
         if not self.reads:
-            return self._leaves(inputs, ids, categories, targets, runner)
+            return self._leaves(inputs, ids, categories, targets, memory, runner)
         if len(rows) != self.reads and (rows or self.reads > 1):
             raise InputError(f"this step reads {self.reads} of the states, so it takes as many arrays of rows")
         is_tuple = isinstance(states, tuple)
@@ -82,16 +85,34 @@ class Step:
         if categories is not None:
             categories = np.repeat(categories, forest.n_nodes // count)
         results = fold(
-            caller, forest, table, categories=categories, head=self.report, targets=targets, at="roots", runner=runner
+            caller,
+            forest,
+            table,
+            categories=categories,
+            head=self.report,
+            targets=targets,
+            at="roots",
+            memory=memory,
+            runner=runner,
         )
         return results if self.report is None else self.report.split(results)
 
-    def _leaves(self, inputs: Tensor | Array, ids: Any, categories: Any, targets: Array, runner: str) -> Any:
+    def _leaves(
+        self, inputs: Tensor | Array, ids: Any, categories: Any, targets: Array, memory: Memory | None, runner: str
+    ) -> Any:
         if inputs is None:
             raise InputError("a leaf's step needs inputs=")
         report, forest = self.report, lone_nodes(len(inputs if ids is None else ids))
         results = fold(
-            self.cell, forest, inputs, ids, categories=categories, head=report, targets=targets, runner=runner
+            self.cell,
+            forest,
+            inputs,
+            ids,
+            categories=categories,
+            head=report,
+            targets=targets,
+            memory=memory,
+            runner=runner,
         )
         return results if report is None else report.split(results)
 
@@ -103,7 +124,7 @@ class _Report:
         self.head, self.layout = head, (False, 0, False)
 
     def __call__(self, state: Any, *target: Tensor) -> tuple[Tensor, ...]:
-        result = self.head(state, *target)
+        result = call_head(self.head, state, *target)
         parts, results = (list(x) if isinstance(x, tuple | list) else [x] for x in (state, result))
         layout = isinstance(state, Tensor), len(parts), isinstance(result, Tensor)
         if layout != self.layout:  # a new object here would look like a changed setting

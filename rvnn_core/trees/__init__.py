@@ -1,10 +1,11 @@
 """Trees, forests, word vectors, and the readers of their files."""
 
 from rvnn_core.trees.binarizing import Binarized, binarize, unbinarize
-from rvnn_core.trees.brackets import parse_trees, read_trees
+from rvnn_core.trees.brackets import parse_trees
 from rvnn_core.trees.dependencies import from_dependencies
 from rvnn_core.trees.entities import EntityPair
 from rvnn_core.trees.fields import Field
+from rvnn_core.trees.files import read_trees
 from rvnn_core.trees.forest import Forest, as_forest
 from rvnn_core.trees.names import Label, Lexicon
 from rvnn_core.trees.objects import from_ast, from_nested, from_nltk, from_objects, from_spacy

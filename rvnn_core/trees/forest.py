@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
+from rvnn_core.trees.display import Displayed
 from rvnn_core.trees.fields import NO_FIELDS, Field, joined
 from rvnn_core.trees.integers import INT32, INT64, checked_integers, frozen, integers
 from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, as_word, compact, describe, distinct, encode, merge
@@ -19,7 +20,7 @@ Selection = slice | Sequence[int] | np.ndarray
 _HOW_TO_GET_TREES = "use read_trees(path) for a file, or parse_trees(text) or Tree.parse(text) for bracketed text"
 
 
-class Forest:
+class Forest(Displayed):
     """An immutable sequence of trees, with all their nodes in post-order: children left to right, then the parent.
 
     >>> forest = Forest([Tree.parse("(3 (2 a) (3 b))"), Tree.parse("(2 a)")])

@@ -95,11 +95,16 @@ def decode(codes: np.ndarray, names: Sequence[Name]) -> list[Name | None]:
 
 def compact(codes: np.ndarray, names: Sequence[Name | None]) -> tuple[np.ndarray, tuple[Name, ...]]:
     """Recodes without unused or repeated names. Equal content gives equal results, whatever the old codes."""
-    used, first_use, position = np.unique(codes, return_index=True, return_inverse=True)
-    order = np.argsort(first_use)
-    recoded = np.empty(len(used), np.int32)
-    recoded[order], kept = encode(decode(used[order], names))
-    return recoded[position], kept
+    if len(names) > 4 * len(codes):  # as for one tree with a large, shared lexicon
+        used, codes = np.unique(codes, return_inverse=True)
+        names = decode(used, names)
+    first_use = np.full(len(names) + 1, len(codes))  # the last entry stands for -1
+    np.minimum.at(first_use, codes, np.arange(len(codes)))
+    used = np.flatnonzero(first_use[:-1] < len(codes))
+    used = used[np.argsort(first_use[used])]
+    recoded = np.full(len(names) + 1, -1, np.int32)
+    recoded[used], kept = encode(decode(used, names))
+    return recoded.take(codes), kept
 
 
 def merge(codes: Sequence[np.ndarray], tables: Sequence[tuple[Name, ...]]) -> tuple[np.ndarray, tuple[Name, ...]]:

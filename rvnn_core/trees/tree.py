@@ -7,6 +7,7 @@ import numpy as np
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
+from rvnn_core.trees.display import Displayed
 from rvnn_core.trees.fields import NO_FIELDS, Value, columns, node_fields
 from rvnn_core.trees.names import Label, as_label, as_list, as_word, decode, describe, encode
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _REPR_LENGTH = 200
 
 
-class Tree:
+class Tree(Displayed):
     """An immutable node with any number of children, and optionally a label, a word, a category and fields.
 
     >>> tree = Tree(3, children=[Tree(2, "a"), Tree(3, "b")])
@@ -50,11 +51,11 @@ class Tree:
         shape.check_size(self._n_nodes)
 
     @staticmethod
-    def parse(text: str, *, categories: bool = False) -> "Tree":
-        """Reads exactly one bracketed tree, by the rules of `read_trees`."""
+    def parse(text: str, **options: Any) -> "Tree":
+        """Reads exactly one bracketed tree, by the rules and options of `read_trees`."""
         from rvnn_core.trees.brackets import parse_trees  # The reader itself builds on this module.
 
-        forest = parse_trees(text, categories=categories)
+        forest = parse_trees(text, **options)
         if len(forest) != 1:
             raise InputError(f"the text holds {len(forest)} trees; use parse_trees(text) to read several")
         return forest[0]
