@@ -20,8 +20,12 @@ class ChildSumTreeLSTM(Cell):
         return concat(self.W @ x, self.W_f @ x)
 
     def node(self, x: Tensor, children: Memory) -> Memory:
-        (h_k, c_k), Wx, W_fx = children, x[: 3 * self.dim], x[3 * self.dim :]
+        (h_k, c_k), Wx = children, x[: 3 * self.dim]
         i, o, u = split(Wx + self.b + self.U @ sum_children(h_k), 3)
-        f_k = sigmoid(W_fx + self.b_f + self.U_f @ h_k)
+        f_k = self.forget_gate(x, h_k)
         c = sigmoid(i) * tanh(u) + sum_children(f_k * c_k)
         return sigmoid(o) * tanh(c), c
+
+    def forget_gate(self, x: Tensor, h_k: Tensor) -> Tensor:
+        """For one child. `x` is its parent's, from `word`."""
+        return sigmoid(x[3 * self.dim :] + self.b_f + self.U_f @ h_k)

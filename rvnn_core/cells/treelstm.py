@@ -1,5 +1,7 @@
 """The N-ary Tree-LSTM (Tai, Socher and Manning, 2015)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..autodiff import Tensor, concat, sigmoid, split, tanh
@@ -38,9 +40,14 @@ class TreeLSTM(Cell):
         return sigmoid(o) * tanh(c), c
 
     def branch(self, *children: Memory) -> Memory:
-        missing = [np.zeros(self.dim)] * (self.max_children - len(children))
-        i, o, *f, u = split(self.U @ concat(*(h for h, _ in children), *missing) + self.b, self.max_children + 3)
+        i, o, f, u = self.gates(*(h for h, _ in children))
         c = sigmoid(i) * dropout(tanh(u), self.update_dropout)
-        for f_k, (_, c_k) in zip(f, children, strict=False):
-            c += sigmoid(f_k) * c_k
+        for f_k, (_, c_k) in zip(f, children, strict=True):
+            c += f_k * c_k
         return sigmoid(o) * tanh(c), c
+
+    def gates(self, *h: Tensor) -> tuple[Tensor, Tensor, Iterator[Tensor], Tensor]:
+        """i, o and u before their activations, and each child's forget gate, computed only when it is used."""
+        missing = [np.zeros(self.dim)] * (self.max_children - len(h))
+        i, o, *f, u = split(self.U @ concat(*h, *missing) + self.b, self.max_children + 3)
+        return i, o, map(sigmoid, f[: len(h)]), u
