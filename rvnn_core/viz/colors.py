@@ -15,6 +15,7 @@ from .lettering import number
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#8c8c8c")
 DIVERGING = ("#c0362c", "#f2a488", "#e6e6e3", "#92c0e0", "#2268ad")
 SEQUENTIAL = ("#f6f4d2", "#b5dfb8", "#58b7bd", "#2a7db5", "#27408b")
+GREY = "#8c959f"  # shows on light and dark alike
 
 _SENTIMENT_NUMBERS = (range(5), range(1, 6), range(-1, 2), range(-2, 3))
 _SENTIMENT_WORDS = {

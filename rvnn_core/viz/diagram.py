@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rvnn_core.trees import Tree
 
-from .colors import ink_on
+from .colors import GREY, ink_on
 from .figure import CARD_EMS, FONT_SIZE, MARGIN, SMALL_SIZE, Box, Figure, Row, Spot, highlight, line, rect, small_text
 from .figure import text as svg_text
 from .legend import OUTLINE
@@ -51,7 +51,7 @@ def diagram(
     tree: Tree, marks: Sequence[Mark], cards: Sequence[Sequence[Row]], ranks: Sequence[int] | None, caption: str | None
 ) -> Figure:
     """The sequences are in post-order. Without `ranks`, a node's word comes before those of its children."""
-    nodes = _linked(tree, marks, ranks or [0] * len(marks))
+    nodes = _linked(tree, marks, ranks)
     words, root = _arrange(nodes[-1]), nodes[-1]
     if reads_leftwards(words):
         total = root.left + root.right
@@ -82,14 +82,21 @@ def diagram(
     return figure
 
 
-def _linked(tree: Tree, marks: Sequence[Mark], ranks: Sequence[int]) -> list[_Node]:
+def phrases(tree: Tree, ranks: Sequence[int] | None, ems: float) -> list[str]:
+    """For each node in post-order, the words under it in the diagram."""
+    nodes = _linked(tree, [Mark("", None)] * tree.n_nodes, ranks)
+    words = _arrange(nodes[-1])
+    return [phrase(words, node.start, node.end, ems) for node in nodes]
+
+
+def _linked(tree: Tree, marks: Sequence[Mark], ranks: Sequence[int] | None) -> list[_Node]:
     subtrees, pending = [], [tree]
     while pending:
         subtrees.append(pending.pop())
         pending += subtrees[-1].children
     nodes: list[_Node] = []
     waiting: list[_Node] = []
-    for subtree, mark, rank in zip(reversed(subtrees), marks, ranks, strict=True):
+    for subtree, mark, rank in zip(reversed(subtrees), marks, ranks or [0] * len(marks), strict=True):
         first = len(waiting) - len(subtree.children)
         nodes.append(_Node(subtree, mark, waiting[first:], rank))
         waiting[first:] = nodes[-1:]
@@ -143,14 +150,15 @@ def _edges(nodes: Sequence[_Node], floor: float, word_top: float) -> list[str]:
             if (strength := child.mark.strength) is None:
                 plain.append(path)
             else:
-                weighted.append(line(path, 0.15 + 0.6 * strength, f'stroke-width="{0.5 + 6 * strength**2:.1f}"'))
+                width = 0.6 + 7 * strength**2  # opaque, as siblings' lines overlap
+                weighted.append(f'<path d="{path}" fill="none" stroke="{GREY}" stroke-width="{width:.1f}"/>')
     styles = ((plain, 'stroke-width="1.3"'), (stems, 'stroke-dasharray="2 3"'))
     return [line("".join(paths), 0.45, style) for paths, style in styles if paths] + weighted
 
 
 def _pill(node: _Node, y: float) -> list[str]:
     if not (node.text or node.mark.color):
-        return [f'<circle cx="{node.x:.0f}" cy="{y:.0f}" r="3.5" fill="#8c959f"/>']
+        return [f'<circle cx="{node.x:.0f}" cy="{y:.0f}" r="3.5" fill="{GREY}"/>']
     box, color = Box(node.x - node.width / 2, y - _PILL / 2, node.width, _PILL), node.mark.color or "#f6f8fa"
     letters = f'font-size="{SMALL_SIZE}" text-anchor="middle" fill="{ink_on(color)}"'
     return [rect(box, f'rx="{_PILL // 2}" fill="{color}" {OUTLINE}'), svg_text(node.x, y + 4, node.text, letters)]

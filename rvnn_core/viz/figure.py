@@ -8,6 +8,7 @@ from .lettering import escaped, shortened, width_of
 
 FONT_SIZE, SMALL_SIZE, MARGIN = 14, 12, 8
 CARD_EMS = 24  # the widest heading of a card
+MOST_ROWS = 10  # of one kind in a card
 
 # Cards are hidden by an attribute, so they stay so where a style sheet is stripped or ignored.
 STYLE = (

@@ -72,9 +72,10 @@ def phrase(words: Sequence[str], start: int, end: int, ems: float) -> str:
     if end - start < 2 or (whole == visible(text) and end - start <= _MOST_WORDS):
         return whole
     last = shortened(words[end - 1], ems / 2)
-    return f"{shortened(text, ems - width_of(last, 1)).removesuffix('…')}… {last}"
+    first = shortened(text, ems - width_of(last, 1) - 0.6).removesuffix("…")
+    return f"{first.rpartition(' ')[0] or first} … {last}"
 
 
-def number(value: float) -> str:
-    """Three digits, or all of those before the point up to a million."""
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:.3g}"
+def number(value: float, digits: int = 3) -> str:
+    """So many digits, or all of those before the point up to a million."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:.{digits}g}"

@@ -1,5 +1,6 @@
 """Trees, coloured by their own labels or by a prediction for each node."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +10,16 @@ from numpy.typing import ArrayLike
 from rvnn_core.errors import InputError
 from rvnn_core.trees import Forest, as_forest
 from rvnn_core.trees.forest import Trees
-from rvnn_core.trees.names import as_list, decode, describe
+from rvnn_core.trees.names import as_list, describe
 
-from .colors import Ramp, class_colors
+from .colors import GREY, Ramp, class_colors
 from .diagram import Mark
-from .figure import Figure, Row
+from .figure import CARD_EMS, MOST_ROWS, Figure, Row
 from .forest import Marking, forest_picture
 from .legend import color_bar, swatches
 from .lettering import shortened
 from .picture import Picture
 
-_MOST_ROWS = 10  # of classes in a card, or in a legend that lists unused ones too
 _SST = range(5)
 
 
@@ -63,7 +63,7 @@ def plot_trees(
         marking = _by_labels(forest, names, ordered)
     if model is not None or probabilities is not None or values is not None:
         marking = _with_given_labels(marking, forest)
-    return forest_picture(forest, _with_categories(marking, forest), title, captions)
+    return forest_picture(forest, marking, forest.numbering, title, captions)
 
 
 def _by_model(forest: Forest, model: Any, names: list[Any] | None, ordered: bool | None) -> Marking:
@@ -72,8 +72,22 @@ def _by_model(forest: Forest, model: Any, names: list[Any] | None, ordered: bool
     predictions = model.predict_nodes(forest)
     if not predictions:
         return _by_labels(forest, names, ordered)
-    table = np.concatenate([nodes.probabilities for nodes in predictions])
-    return _by_probabilities(forest, table, names or model.classes_.tolist(), ordered)
+    post_order = np.argsort(forest.node_order())  # predictions come in the caller's order
+    if not hasattr(predictions[0], "probabilities"):
+        return _by_values(_table(np.concatenate([nodes.values for nodes in predictions])[post_order], "values", forest))
+    table, names = (
+        np.concatenate([nodes.probabilities for nodes in predictions])[post_order],
+        names or model.classes_.tolist(),
+    )
+    marking = _by_probabilities(forest, table, names, ordered)
+    if not getattr(model, "multilabel_", None):
+        return marking
+
+    def all_labels(node: int) -> Mark:
+        chosen = [str(names[index]) for index in np.argsort(-table[node]).tolist() if table[node, index] > 0.5]
+        return Mark(" + ".join(chosen), marking.mark(node).color) if chosen else Mark("none", None)
+
+    return marking._replace(mark=all_labels)
 
 
 def _by_probabilities(forest: Forest, given: ArrayLike, classes: list[Any] | None, ordered: bool | None) -> Marking:
@@ -90,11 +104,11 @@ def _by_probabilities(forest: Forest, given: ArrayLike, classes: list[Any] | Non
         return Mark(str(names[index]), colors[index], f" ({table.item(node, index):.0%})")
 
     def rows(node: int) -> list[Row]:
-        few, shares = len(names) <= _MOST_ROWS, table[node]
-        shown = list(colors) if few else np.argsort(-shares, kind="stable")[: _MOST_ROWS - 1].tolist()
+        few, shares = len(names) <= MOST_ROWS, table[node]
+        shown = list(colors) if few else np.argsort(-shares, kind="stable")[: MOST_ROWS - 1].tolist()
         listed = [(names[index], shares.item(index), colors[index]) for index in shown]
         if not few:
-            listed.append((f"{len(names) - len(shown):,} others", np.delete(shares, shown).sum(), "#8c959f"))
+            listed.append((f"{len(names) - len(shown):,} others", np.delete(shares, shown).sum(), GREY))
         return [Row(name, f"{share:.1%}", min(share, 1), color) for name, share, color in listed]
 
     return Marking(mark, rows, lambda: _class_legend(names, colors, best))
@@ -102,7 +116,7 @@ def _by_probabilities(forest: Forest, given: ArrayLike, classes: list[Any] | Non
 
 def _by_values(table: np.ndarray) -> Marking:
     ramp, width = Ramp.covering(table[:, 0]), table.shape[1]
-    names = ["value"] if width == 1 else [f"value {column}" for column in range(min(width, _MOST_ROWS))]
+    names = ["value"] if width == 1 else [f"value {column}" for column in range(min(width, MOST_ROWS))]
 
     def mark(node: int) -> Mark:
         value = table.item(node, 0)
@@ -116,9 +130,9 @@ def _by_values(table: np.ndarray) -> Marking:
 
 def _by_labels(forest: Forest, classes: list[Any] | None, ordered: bool | None) -> Marking:
     known: list[Any] = list(forest.label_names)
-    if classes is None and any(isinstance(label, float) for label in known):
-        values = np.array([np.nan if isinstance(label, str) else label for label in known] + [np.nan], np.float64)
-        return _by_values(values[forest.labels, None])
+    numeric = all(not isinstance(label, str) and abs(label) <= sys.float_info.max for label in known)
+    if classes is None and numeric and any(isinstance(label, float) for label in known):
+        return _by_values(np.array([*known, np.nan], np.float64)[forest.labels, None])
     if classes is None:
         # A few phrases of SST seldom have all five of its labels.
         graded = ordered is not False and set(known) <= set(_SST) and max(known, default=0) > 2
@@ -140,28 +154,13 @@ def _with_given_labels(marking: Marking, forest: Forest) -> Marking:
     return marking._replace(rows=lambda node: marking.rows(node) + _label_row(forest, node, "given label"))
 
 
-def _with_categories(marking: Marking, forest: Forest) -> Marking:
-    if not forest.category_names:
-        return marking
-    categories = decode(forest.categories, forest.category_names)
-
-    def mark(node: int) -> Mark:
-        plain = marking.mark(node)
-        return plain._replace(text=" ".join(filter(None, (categories[node], plain.text))))
-
-    def rows(node: int) -> list[Row]:
-        return marking.rows(node) + [Row("category", shortened(categories[node], 24))] * bool(categories[node])
-
-    return Marking(mark, rows, marking.legend)
-
-
 def _label_row(forest: Forest, node: int, name: str) -> list[Row]:
     code = forest.labels.item(node)
-    return [] if code < 0 else [Row(name, shortened(forest.label_names[code], 24))]
+    return [] if code < 0 else [Row(name, shortened(forest.label_names[code], CARD_EMS))]
 
 
 def _class_legend(names: Sequence[Any], colors: dict[int, str], drawn: np.ndarray) -> Figure | None:
-    used = set(colors) if len(names) <= _MOST_ROWS else set(np.unique(drawn).tolist())
+    used = set(colors) if len(names) <= MOST_ROWS else set(np.unique(drawn).tolist())
     entries = [(names[index], color) for index, color in colors.items() if index in used]
     return swatches(entries) if entries else None
 
