@@ -62,6 +62,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.gates import ForgetGates, forget_gates
 from .models.text.sentences import split_sentences
 from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
@@ -134,6 +135,7 @@ __all__ = [
     "EntityPair",
     "Field",
     "Forest",
+    "ForgetGates",
     "InputError",
     "ListOpsClassifier",
     "Memory",
@@ -179,6 +181,7 @@ __all__ = [
     "dropout",
     "exp",
     "fold",
+    "forget_gates",
     "from_ast",
     "from_dependencies",
     "from_nested",
