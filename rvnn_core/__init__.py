@@ -63,6 +63,7 @@ from .models import (
     load,
 )
 from .models.gates import ForgetGates, forget_gates
+from .models.similarity import node_similarity
 from .models.text.sentences import split_sentences
 from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
@@ -200,6 +201,7 @@ __all__ = [
     "maximum",
     "mean_children",
     "minimum",
+    "node_similarity",
     "parse_trees",
     "plot_trees",
     "quadratic",
