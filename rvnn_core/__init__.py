@@ -108,6 +108,7 @@ from .trees import (
     unbinarize,
 )
 from .viz import draw
+from .viz.gates import plot_gates
 from .viz.picture import Picture
 from .viz.trees import plot_trees
 
@@ -203,6 +204,7 @@ __all__ = [
     "minimum",
     "node_similarity",
     "parse_trees",
+    "plot_gates",
     "plot_trees",
     "quadratic",
     "read_parent_trees",
