@@ -109,6 +109,7 @@ from .trees import (
 )
 from .viz import draw
 from .viz.gates import plot_gates
+from .viz.matrix import plot_similarity
 from .viz.picture import Picture
 from .viz.trees import plot_trees
 
@@ -205,6 +206,7 @@ __all__ = [
     "node_similarity",
     "parse_trees",
     "plot_gates",
+    "plot_similarity",
     "plot_trees",
     "quadratic",
     "read_parent_trees",
