@@ -108,6 +108,7 @@ from .trees import (
     unbinarize,
 )
 from .viz import draw
+from .viz.curves import plot_history
 from .viz.gates import plot_gates
 from .viz.matrix import plot_similarity
 from .viz.picture import Picture
@@ -206,6 +207,7 @@ __all__ = [
     "node_similarity",
     "parse_trees",
     "plot_gates",
+    "plot_history",
     "plot_similarity",
     "plot_trees",
     "quadratic",
