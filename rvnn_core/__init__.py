@@ -2,7 +2,7 @@
 
 from rvnn_kernels.cpu.threads import get_threads, set_threads
 
-from . import datasets
+from . import datasets, testing
 from .autodiff import (
     Module,
     Op,
@@ -227,6 +227,7 @@ __all__ = [
     "subtrees",
     "sum_children",
     "tanh",
+    "testing",
     "tokenize",
     "unbinarize",
     "unfold",

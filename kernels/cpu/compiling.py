@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, event
 
+from .disk_cache import disk_cache
 from .vectors import VECTOR_BYTES, intrinsic_like
 
 # Kernels check no bounds and count no references; NaN and infinity keep their meaning.
@@ -32,12 +33,13 @@ def _source_digest(folder: Path) -> str:
 class _Announcer(event.Listener):
     """Numba runs a compiler pass only when its cache has missed."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, kept: bool) -> None:
         self.what, self.thread = what, threading.get_ident()
+        self.when = "first use only" if kept else "on every run; set NUMBA_CACHE_DIR to a folder that you can write"
 
     def on_start(self, _: event.Event) -> None:
         if self.what and threading.get_ident() == self.thread:
-            print(f"rvnn: compiling {self.what} for this machine (first use only)", file=sys.stderr, flush=True)
+            print(f"rvnn: compiling {self.what} for this machine ({self.when})", file=sys.stderr, flush=True)
             self.what = ""
 
     def on_end(self, _: event.Event) -> None:
@@ -50,13 +52,8 @@ def _build(compiler: Callable[..., Any], function: Any, signature: Any, what: st
     function.__qualname__ = (
         f"{function.__name__}_{variant}_{_source_digest(Path(function.__code__.co_filename).parent)}"
     )
-    try:
-        numba.njit(cache=True)(function)
-        writable = True
-    except RuntimeError:
-        writable = False
-    with event.install_listener("numba:run_pass", _Announcer(what)):
-        return compiler(signature, cache=writable, **_OPTIONS, **options)(function)
+    with disk_cache(function) as kept, event.install_listener("numba:run_pass", _Announcer(what, kept)):
+        return compiler(signature, cache=kept, **_OPTIONS, **options)(function)
 
 
 def compile_function(function: Any, signature: Any, what: str) -> Any:

@@ -15,6 +15,7 @@ from ..structure import Cell
 from ..training import model_file
 from ..training.loop import Loop
 from ..trees.textfile import FilePath
+from . import cell_state
 
 
 class NotFittedError(InputError, AttributeError):
@@ -53,6 +54,13 @@ class Estimator:
         changed = (f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name])
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def __sklearn_tags__(self) -> Any:
+        """A model with classes or scores overrides this."""
+        from sklearn.utils import Tags, TargetTags, TransformerTags  # only scikit-learn itself asks
+
+        transforms = TransformerTags() if hasattr(self, "transform") else None
+        return Tags(None, TargetTags(required=False), transformer_tags=transforms)
+
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "network_" not in vars(self):
             raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit, or rv.load a saved one")
@@ -79,6 +87,8 @@ class Estimator:
             name: _plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device")
         }
         description = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
+        if isinstance(cell := getattr(self.network_, "cell", None), Cell):
+            description["cell_sample"] = cell_state.sample_of(cell)
         model_file.write(path, description | self._describe(), weights)
 
     def _describe(self) -> dict[str, Any]:
@@ -110,6 +120,8 @@ def load(path: FilePath, cell: type[Cell] | Cell | None = None, device: str = "c
         model._rebuild(description, cell)
         model.history_ = description["history"]
         _fill(model.network_, weights)
+        if cell is not None and description.get("cell_sample"):
+            cell_state.check_sample(model.network_.cell, description["cell_sample"])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:

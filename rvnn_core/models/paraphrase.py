@@ -16,6 +16,7 @@ from ..trees import Forest, as_forest
 from ..trees.forest import Trees
 from ..trees.pairs import Pairs, TreePairs, as_pairs
 from .autoencoder import TreeAutoencoder
+from .classifier import TreeClassifier
 from .encoder import CellChoice, Encoder
 from .paraphrase_features import GROUPS, Features
 from .recipes import Recipe, recipe_for
@@ -66,6 +67,8 @@ class ParaphraseDetector(TreeModel):
     distance: str = "cosine"
     pool_size: int = 15
     autoencoder_epochs: int | None = None
+
+    __sklearn_tags__ = TreeClassifier.__sklearn_tags__
 
     @property
     def classes_(self) -> np.ndarray:

@@ -1,9 +1,11 @@
 """A recording joined to the runner that replays it, kept on its cell until something changes."""
 
+import os
 import threading
 import warnings
 from operator import attrgetter
 from typing import Any
+from weakref import WeakSet
 
 from rvnn_kernels.cpu import machine as cpu
 from rvnn_kernels.cuda import machine as cuda
@@ -46,6 +48,7 @@ class Plan:
         self.plain_weights = [] if self.derived else [self.sources[symbol] for symbol in self.symbols]
         self.revisions: list[object] | None = None
         self.loading = threading.Lock()
+        _all_plans.add(self)
 
     def _choose_runner(self, cell: Cell, runner: str) -> tuple[Any, list[Symbol]]:
         if runner != "reference":
@@ -79,9 +82,21 @@ class Plan:
         revisions = [tensor.revision() for tensor in self.recording.tensors]
         if revisions != self.revisions:
             with self.loading:
-                self.revisions = None
-                self.runner.load(list(map(storage, weights)))
-                self.revisions = revisions
+                if revisions != self.revisions:  # or a thread that got here first may be reading them
+                    self.revisions = None
+                    self.runner.load(list(map(storage, weights)))
+                    self.revisions = revisions
+
+
+def _renew_locks() -> None:
+    """A thread that was loading at the fork does not exist in the child, and would never let go."""
+    for plan in _all_plans:
+        plan.loading = threading.Lock()
+
+
+_all_plans: WeakSet[Plan] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)
 
 
 def plan_for(cell: Cell, head: Head | None, mode: Mode, runner: str) -> Plan:
