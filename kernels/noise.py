@@ -17,7 +17,9 @@ def mix(key: Any, value: Any) -> Any:
 
 @register_jitable
 def row_key(seed: Any, stream: Any, node: Any, child: Any) -> Any:
-    return mix(mix(mix(np.uint32(seed), np.uint32(stream)), np.uint32(node)), np.uint32(child))
+    """The seed's high half counts the nodes of the batch that other processes have before these."""
+    key = mix(np.uint32(seed & 0xFFFFFFFF), np.uint32(stream))
+    return mix(mix(key, np.uint32(node + (seed >> 32))), np.uint32(child))
 
 
 @register_jitable

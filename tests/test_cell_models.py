@@ -1,6 +1,5 @@
 """Each built-in cell through TreeClassifier."""
 
-
 import numpy as np
 import pytest
 

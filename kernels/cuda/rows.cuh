@@ -164,12 +164,12 @@ DEVICE void run_rows(const Job& job, const Schedule& plan, const Span& span, con
         }
         case Opcode::DROPOUT: {
             const int* node = section(job, plan.node) + span.first;
-            const unsigned stream = mix(job.seed, index);
+            const unsigned stream = mix(job.seed, index), before = job.seed >> 32;
             return fill<IN_FLIGHT>(step, rows, [&](int r, int c) {
                 const int own = per_child ? family.parent(r) : r;
                 const int child = per_child ? r - family.children(own).first : 0;
                 const Real value = a(r, c);
-                return (int)(mix(mix(mix(stream, node[own]), child), c) >> 8) >= depth ? value : 0;
+                return (int)(mix(mix(mix(stream, node[own] + before), child), c) >> 8) >= depth ? value : 0;
             });
         }
         case Opcode::SPREAD: return fill(step, rows, [&](int r, int c) { return a(family.parent(r), c); });

@@ -1,5 +1,7 @@
 """Dropout. Inside a cell, its mask is a hash of the node and column, so it is never stored."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +10,15 @@ from rvnn_kernels.noise import noise, row_key
 from rvnn_kernels.program import NOISE_RANGE
 
 from ..autodiff import Tensor
-from ..autodiff.arrays import Array, beside
+from ..autodiff.arrays import Array, Shape, beside
 from ..autodiff.tape import active_tape
 from .recorder import Recorder
 from .scopes import Context, Structural
 from .symbols import Scope
+
+# Set while processes share a batch: from this one's rows to its first row in the whole batch, and the total.
+# With it, each row gets the noise that it would get in one process.
+placing: ContextVar[Callable[[int], tuple[int, int]]] = ContextVar("placing", default=lambda rows: (0, rows))
 
 
 @dataclass
@@ -36,6 +42,16 @@ class Drop(Structural):
         return [self(grad)]
 
 
+def noise_seed(rng: np.random.Generator | None, nodes: int) -> int:
+    return int((rng or np.random.default_rng()).random() * 2**32) + (placing.get()(nodes)[0] << 32)
+
+
+def _uniform(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    rows = shape[0] if shape else 1
+    first, total = placing.get()(rows)
+    return rng.random((total, *shape[1:]))[first : first + rows].reshape(shape)
+
+
 def is_training() -> bool:
     """Whether this cell or head is being run by `fold(..., training=True)`."""
     tape = active_tape()
@@ -51,7 +67,7 @@ def dropout(x: Tensor, rate: float, rng: np.random.Generator | None = None) -> T
         raise ValueError(f"a dropout rate is at least 0 and below 1, not {rate}")
     tape = active_tape()
     if not isinstance(tape, Recorder):
-        return x * ((rng.random(x.shape) >= rate) / (1 - rate)) if rng is not None and rate else x
+        return x * ((_uniform(x.shape, rng) >= rate) / (1 - rate)) if rng is not None and rate else x
     if not (tape.training and rate):
         return x
     return Drop(round(rate * NOISE_RANGE), next(tape.streams))(x) * (1 / (1 - rate))

@@ -16,6 +16,7 @@ from ..errors import InputError, RecordingError
 from ..trees import Forest
 from ..trees.schedule import PLACES, schedule, sided_kinds
 from .cell import Cell
+from .dropout import noise_seed
 from .memory import Memory, Reading
 from .plan import Plan, plan_for
 from .recording import Head, Mode, Roots, unflattened
@@ -80,7 +81,7 @@ def traverse(
     if order.refused >= 0:
         explain_refusal(plan, forest, rows, len(table), order.refused)
     plan.load(weights)
-    seed = int((rng or np.random.default_rng()).random() * 2**32) if recording.uses_noise else 0
+    seed = noise_seed(rng, nodes) if recording.uses_noise else 0
     if memory is not None and recording.attends:
         reading, weights = Reading(memory, forest), [*weights, memory.values]
         done = plan.runner.forward(order, table, targets, seed, categories, reading)

@@ -54,7 +54,7 @@ def from_objects(
     return _described(parents, nodes, word, label, category, fields, origins)
 
 
-def from_nested(trees: Iterable[Any], *, heads: bool = False) -> Forest:
+def from_nested(trees: Iterable[Any], *, heads: bool = False, origins: Sequence[str | None] | None = None) -> Forest:
     """A tree for each item. A string or a number is a leaf, and a tuple or list is a node above its members.
 
     With `heads`, the first member is the node's own word, as in ("+", "x", 1). A dict is a node with any of the keys
@@ -87,6 +87,7 @@ def from_nested(trees: Iterable[Any], *, heads: bool = False) -> Forest:
         label=lambda n: key(n, "label"),
         category=lambda n: key(n, "category"),
         fields=fields,
+        origins=origins,
     )
 
 

@@ -1,5 +1,6 @@
 """Forests from each node's parent, whatever the nodes' order."""
 
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -109,8 +110,9 @@ class _Nodes:
         local = np.array([p if type(p) is int and abs(p) < 2**31 else _index(p, none) for p in given], np.int64)
         local -= self.first
         for node in np.flatnonzero((local < -1) | (local >= sizes))[:1]:
+            shown = reprlib.repr(given[node].item() if isinstance(given[node], np.generic) else given[node])
             raise InputError(
-                f"{self.name(node)} has the parent {given[node]!s:.40}; nodes are numbered from {self.first} to "
+                f"{self.name(node)} has the parent {shown}; nodes are numbered from {self.first} to "
                 f"{none + sizes[node]}, and the root's parent is {none}"
             )
         roots = np.flatnonzero(local < 0)
