@@ -7,6 +7,7 @@ import rvnn_core as rv
 from .console import Commands
 from .demo import demo
 from .evaluate import evaluate
+from .history import history
 from .nearest import nearest
 from .predict import predict
 from .train import train
@@ -14,7 +15,7 @@ from .train import train
 
 @click.group(
     cls=Commands,
-    commands=[demo, train, evaluate, predict, nearest],
+    commands=[demo, train, evaluate, predict, nearest, history],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(rv.__version__, prog_name="rvnn")

@@ -28,10 +28,10 @@ class Mark(NamedTuple):
 
 @dataclass(eq=False)
 class _Node:
-    tree: Tree
     mark: Mark
     children: list["_Node"]
     rank: int  # its word comes after those of the children with a lower one
+    word: str | None  # of its column
     level: int = 0
     x: float = 0
     left: float = 0  # of the columns of its subtree
@@ -51,7 +51,8 @@ def diagram(
     tree: Tree, marks: Sequence[Mark], cards: Sequence[Sequence[Row]], ranks: Sequence[int] | None, caption: str | None
 ) -> Figure:
     """The sequences are in post-order. Without `ranks`, a node's word comes before those of its children."""
-    nodes = _linked(tree, marks, ranks)
+    # With no order for the words and nothing else to show, as in a syntax tree, inner words read best in their nodes.
+    nodes = _linked(tree, marks, ranks, inner_words=ranks is None and not any(mark.text for mark in marks))
     words, root = _arrange(nodes[-1]), nodes[-1]
     if reads_leftwards(words):
         total = root.left + root.right
@@ -69,8 +70,8 @@ def diagram(
     for node, rows in zip(nodes, cards, strict=True):
         y = floor - node.level * _LEVEL
         figure.shapes += _pill(node, y)
-        if node.tree.word is not None:
-            word = shortened(node.tree.word, _WORD_EMS)
+        if node.word is not None:
+            word = shortened(node.word, _WORD_EMS)
             figure.shapes.append(svg_text(node.x, word_top + 16, word, 'text-anchor="middle"'))
         heading, reach = phrase(words, node.start, node.end, CARD_EMS), max(node.width, _PILL) + 4
         box = Box(node.x - reach / 2, y - _LEVEL / 2, reach, _LEVEL)
@@ -89,7 +90,7 @@ def phrases(tree: Tree, ranks: Sequence[int] | None, ems: float) -> list[str]:
     return [phrase(words, node.start, node.end, ems) for node in nodes]
 
 
-def _linked(tree: Tree, marks: Sequence[Mark], ranks: Sequence[int] | None) -> list[_Node]:
+def _linked(tree: Tree, marks: Sequence[Mark], ranks: Sequence[int] | None, inner_words: bool = False) -> list[_Node]:
     subtrees, pending = [], [tree]
     while pending:
         subtrees.append(pending.pop())
@@ -98,7 +99,10 @@ def _linked(tree: Tree, marks: Sequence[Mark], ranks: Sequence[int] | None) -> l
     waiting: list[_Node] = []
     for subtree, mark, rank in zip(reversed(subtrees), marks, ranks or [0] * len(marks), strict=True):
         first = len(waiting) - len(subtree.children)
-        nodes.append(_Node(subtree, mark, waiting[first:], rank))
+        word = subtree.word
+        if inner_words and word and subtree.children:
+            mark, word = mark._replace(text=word), None
+        nodes.append(_Node(mark, waiting[first:], rank, word))
         waiting[first:] = nodes[-1:]
     return nodes
 
@@ -112,7 +116,7 @@ def _arrange(root: _Node) -> list[str]:
     x, pending = float(MARGIN), [("open", root)]
     while pending:
         action, node = pending.pop()
-        word, children = node.tree.word, node.children
+        word, children = node.word, node.children
         if action == "open":
             node.left, node.start = x, len(words)
             steps = [("open", child) for child in children]
@@ -139,7 +143,7 @@ def _edges(nodes: Sequence[_Node], floor: float, word_top: float) -> list[str]:
     plain, weighted, stems = [], [], []
     for node in nodes:
         y = floor - node.level * _LEVEL
-        if node.children and node.tree.word is not None:
+        if node.children and node.word is not None:
             stems.append(f"M{node.x:.0f} {y:.0f}V{word_top:.0f}")
         for child in node.children:
             turn = child.x - min(max(child.x - node.x, -_CORNER), _CORNER)

@@ -17,7 +17,7 @@ from .lettering import width_of
 from .picture import Picture, check_marks
 from .terminal import painted
 
-_CELL, _GAP, _LABEL_EMS = 20, 6, 18
+_CELL, _GAP, _CAPTION, _LABEL_EMS = 20, 6, 64, 18
 _SLANT = 0.5**0.5  # the sine and cosine of the columns' labels
 
 
@@ -70,15 +70,16 @@ def plot_similarity(pairs: Pairs | tuple[Tree, Tree], model: Any, *, title: str 
 
 
 def _figure(matrix: _Matrix, ramp: Ramp) -> Figure:
-    captions = [f"rows: {matrix.rows.sentence}", f"columns: {matrix.columns.sentence}"]
-    figure = Figure("; ".join(captions))
-    figure.shapes += [small_text(MARGIN, MARGIN + 14 + 17 * at, caption) for at, caption in enumerate(captions)]
+    sentences = matrix.rows.sentence, matrix.columns.sentence
+    figure = Figure(" / ".join(sentences))
+    for y, name, sentence in zip((MARGIN + 14, MARGIN + 31), ("rows", "columns"), sentences, strict=True):
+        figure.shapes += [small_text(MARGIN, y, f"{name}:" * bool(sentence)), small_text(_CAPTION, y, sentence)]
     left = MARGIN + max(width_of(label, SMALL_SIZE) for label in matrix.rows.labels) + _GAP
     slanted = [_SLANT * width_of(label, SMALL_SIZE) for label in matrix.columns.labels]
     top = MARGIN + 52 + max(slanted)
     xs, ys = matrix.columns.places(left), matrix.rows.places(top)
     ends = [x + _CELL + reach for x, reach in zip(xs, slanted, strict=True)]
-    figure.width = max(*ends, *(MARGIN + width_of(caption, SMALL_SIZE) for caption in captions)) + MARGIN
+    figure.width = max(*ends, *(_CAPTION + width_of(sentence, SMALL_SIZE) for sentence in sentences)) + MARGIN
     figure.height = ys[-1] + _CELL + 2 * MARGIN
     for x, label in zip(xs, matrix.columns.labels, strict=True):
         figure.shapes.append(
