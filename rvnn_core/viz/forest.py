@@ -71,7 +71,11 @@ def _with_inputs(marking: Marking, forest: Forest) -> Marking:
 
     def mark(node: int) -> Mark:
         plain, named = marking.mark(node), forest.categories[node] >= 0 or forest.tokens[node] < 0
-        names = [shortened(_written(value), 7 if plain.text else CARD_EMS) for _, value in inputs(node)[:1] if named and np.isscalar(value)]
+        names = [
+            shortened(_written(value), 7 if plain.text else CARD_EMS)
+            for _, value in inputs(node)[:1]
+            if named and np.isscalar(value)
+        ]
         return plain._replace(text=": ".join(filter(None, [*names, plain.text])))
 
     def rows(node: int) -> list[Row]:
