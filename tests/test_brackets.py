@@ -40,8 +40,23 @@ def path(tmp_path):
         TEXT.replace(" (", "\n\xa0 \xa0 (").encode(),
         TEXT.replace(" (", "(").replace("\n", "").encode(),
         gzip.compress(TEXT.encode(), mtime=0),
+        ("*x* (c *x*\n<S ID=1>\n" + TEXT.replace("\n", "\n  # :)\n%% (\n; a\n// b\n</S>\n")).encode(),
+        TEXT.replace("(3", "(ROOT (3").replace("\n(1", ")\n(1").encode(),
     ],
-    ids=["plain", "bom", "crlf", "cr", "tabs", "indented", "unindented", "nbsp-indent", "dense", "gzip"],
+    ids=[
+        "plain",
+        "bom",
+        "crlf",
+        "cr",
+        "tabs",
+        "indented",
+        "unindented",
+        "nbsp-indent",
+        "dense",
+        "gzip",
+        "comments",
+        "root",
+    ],
 )
 def test_layouts_read_alike(path, data):
     path.write_bytes(data)
@@ -63,6 +78,8 @@ def test_zip(path):
         ("((1 a) ((2 b)))", "(-1 (1 a) (-1 (2 b)))"),
         ("(1 (2 I) saw (2 it))", "(1 saw (2 I) (2 it))"),
         ("(1 -1)", "(1 -1)"),
+        ("(1 (2\n# ) (2\n; ))", "(1 (2 #) (2 ;))"),
+        (r"(1 (2 \) (2 \u0041))", r"(1 (2 \) (2 \u0041))"),
     ],
 )
 def test_node_forms(text, printed):
@@ -74,7 +91,49 @@ def test_labels_are_integers_only_if_all_are():
     assert [tree.label for tree in parse_trees("(1 a) (NP b) (-1 c)")] == ["1", "NP", None]
 
 
-def test_printing_keeps_the_shape_whatever_the_words():
+def test_labels_may_be_fractions():
+    assert [tree.label for tree in parse_trees("(0.5 a) (-1.0 a) (1e-3 b) (-1 c)")] == [0.5, -1, 0.001, None]
+    assert [tree.label for tree in parse_trees("(0.5 a) (1e999 b)")] == ["0.5", "1e999"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_treebank"),
+    [
+        ("(S (NP-SBJ I) (X ran))", True),
+        ("(ROOT (sn (nc gato)))", True),
+        ("( (IP (VV 走)) )", True),
+        ("(pos (neg a) (pos b))", False),
+        ("(VP (P a) (VN b))", False),
+        ("(TOP (-1 a)) (BOTTOM (-1 b))", False),
+        ("( (3 (2 a)) )", False),
+    ],
+)
+def test_only_a_treebanks_tags_are_categories_unless_asked(text, is_treebank):
+    forest, asked = parse_trees(text), parse_trees(text, categories=False)
+    assert (bool(forest.category_names), bool(forest.label_names)) == (is_treebank, not is_treebank)
+    assert asked.label_names and not asked.category_names
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "printed"),
+    [
+        ("( ( a b ) c ) (d e)", {}, "(((a) (b)) (c)) ((d) (e))"),
+        ("((a) (b c d))", {}, "((a) ((b) (c) (d)))"),
+        ("((a b) (c d))", {}, "((a b) (c d))"),
+        ("((a b) (c d))", {"tagged": False}, "(((a) (b)) ((c) (d)))"),
+        ("((a b) c)", {"tagged": True}, "(c (a b))"),
+        ("(1 (2 a b) c)", {"several_words": "join"}, r"(1 c (2 a\u{20}b))"),
+        ("(1 (2 a b) c (3 d))", {"several_words": "split"}, "(1 (2 (a) (b)) (c) (3 d))"),
+        ("(S (NP (X (-NONE- *))) (VP a (-NONE- 0))) (S (-NONE- *))", {"strip_traces": True}, r"(S (VP a)) (S \u{})"),
+        ("(S-1 (NP=2 (-LRB- -LRB-)))", {"strip_function_tags": True}, "(S (NP (-LRB- -LRB-)))"),
+        ("(TOP (S (NP a))) (TOP (X a) (X b))", {"strip_root": True}, "(S (NP a)) (TOP (X a) (X b))"),
+    ],
+)
+def test_rules_and_options(text, options, printed):
+    assert " ".join(map(str, parse_trees(text, **options))).replace("(-1 ", "(") == printed
+
+
+def test_printing_keeps_brackets_and_spaces_in_words():
     assert Tree.parse(str(Tree("a b", "f(x)"))) == Tree("a b", "f(x)")
 
 
@@ -98,7 +157,7 @@ def test_a_lost_bracket_names_its_line(some_trees, line, data):
 @given(st.lists(st.sampled_from(["(", ")", "(1 ", "(2 a)", "b", " ", "\n", "\xa0", "\ud800"])).map("".join))
 def test_any_text_is_read_or_refused(text):
     try:
-        forest = parse_trees(text)
+        forest = parse_trees(text, tagged=True)
     except InputError as error:
         assert str(error).startswith(("line ", "the text is empty"))
     else:
@@ -115,6 +174,8 @@ def test_any_text_is_read_or_refused(text):
         (b"(1 a)\nhello (1 b)", ", line 2: 'hello' is outside any brackets"),
         (b"(1 a)\n(1 very good)", ", line 2: a node has more than one word, 'very' and 'good'"),
         (b"(1 a)\n(1 (2 ) (2 b))", ", line 2: a leaf holds only '2'"),
+        (b"(x a)\n(x a)\n((x a) b)", ", line 3: the word 'b' is in a bracket with no label.*tagged=False"),
+        (b"(pos very good)", ", line 1: a node has more than one word.*several_words"),
         (b"()", ", line 1: a leaf holds nothing"),
         (b" \n", " is empty"),
         (b"(1 a)\n(1 caf\xe9)", ", line 2: .*encoding option"),

@@ -52,6 +52,25 @@ def test_words_with_spaces(read):
     assert vectors.matrix.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
+@pytest.mark.parametrize("word", ["route 66", "web 2.0", "2 1/2 men"])
+@pytest.mark.parametrize("row", range(3))
+def test_words_with_numbers(read, word, row):
+    words = [word if index == row else f"w{index}" for index in range(3)]
+    vectors = read("".join(f"{word} 0 -0.125\n" for word in words))
+    assert (vectors.words, vectors.matrix.tolist()) == (tuple(words), [[0, -0.125]] * 3)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(st.lists(st.sampled_from(["a", "1", "2", "0.25", "nan", "1e99", " ", " ", "\t", "\n", "\xa0"])).map("".join))
+def test_any_text_is_read_or_refused(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "any.txt"
+    path.write_text(text, "utf-8")
+    try:
+        assert np.isfinite(read_vectors(path).matrix).all()
+    except InputError as error:
+        assert str(error).startswith(str(path))
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=30)
 @given(arrays(np.float32, (3, 4), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)))
 def test_values_are_exact(tmp_path_factory, matrix):
@@ -65,6 +84,8 @@ def test_values_are_exact(tmp_path_factory, matrix):
     [
         (TEXT + "b 1\n", ", line 5: 'b' has 1 numbers, but line 1 sets the width to 2"),
         (TEXT + "b 1 2 3\n", ", line 5: 'b' has 3 numbers"),
+        (TEXT + "b 0.25 0.125 0.5\n", ", line 5: 'b' has 3 numbers"),
+        ("b 1\n" + TEXT, ", line 1: 'b' has 1 numbers, but line 2 sets the width to 2"),
         (TEXT + "b\n", ", line 5: 'b' has 0 numbers"),
         (TEXT + "b 1 NaN\n", ", line 5: 'NaN' is not finite"),
         (TEXT + "b -inf 1\n", ", line 5: '-inf' is not finite"),

@@ -103,7 +103,8 @@ class Table:
     def _find_header(self, required: Sequence[Column]) -> str:
         """Sets the header and the separator, and returns the header's line."""
         wanted = [set(map(_key, _names(column))) for column in required]
-        separators, declared, above = _SEPARATORS, False, []
+        separators, declared = _SEPARATORS, False
+        above: list[str] = []
         for _, line in self._lines:
             if not line.strip(_SEPARATORS + ' "'):
                 continue

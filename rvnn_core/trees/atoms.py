@@ -7,6 +7,7 @@ A character that would end the run is written by its code, as in ``New\u{20}York
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from rvnn_core.trees.names import Label
 
@@ -21,9 +22,15 @@ _ALWAYS_ESCAPED = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff"
 
 def escaped(text: str, special: str) -> str:
     """The text with no control character and none of the `special` ones. It is never blank."""
-    unsafe = rf"[{_ALWAYS_ESCAPED}{special}]|\\(?=u\{{)"
-    text = re.sub(unsafe, lambda found: rf"\u{{{ord(found[0]):x}}}", text)
+    if text.isalnum():
+        return text
+    text = _unsafe(special).sub(lambda found: rf"\u{{{ord(found[0]):x}}}", text)
     return text if text.strip() else NOTHING + text
+
+
+@cache
+def _unsafe(special: str) -> re.Pattern[str]:
+    return re.compile(rf"[{_ALWAYS_ESCAPED}{special}]|\\(?=u\{{)")
 
 
 def unescaped(text: str) -> str:

@@ -173,7 +173,7 @@ class _Brackets:
         used = [self.symbols.atoms[code] for code in np.unique(self.tags[self.tags >= 0]).tolist()]
         if tags.are_numbers(used):
             return True
-        tree = np.cumsum(is_root) - is_root
+        tree: np.ndarray = np.cumsum(is_root) - is_root
         has_no_top_tag = ((self.tags < 0) & (self.arity > 1)) | (is_leaf & (self.n_words == 0))
         untagged = np.unique(tree[stray_word | (misfit & has_no_top_tag[is_root][tree])])
         if 2 * len(untagged) >= len(self.symbols.tree_starts):
@@ -269,9 +269,3 @@ def _tags_of(forest: Forest, order: np.ndarray) -> list[str]:
     pairs = list(zip(decode(forest.categories[order], forest.category_names), codes.tolist(), strict=True))
     tag_of = {(category, code): tags.joined(category, written[code], _SPECIAL) for category, code in set(pairs)}
     return [tag_of[pair] for pair in pairs]
-
-
-def read_trees(*arguments: Any, **options: Any) -> Forest:
-    from rvnn_core.trees import files
-
-    return files.read_trees(*arguments, **options)

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from rvnn_core.errors import InputError
+from rvnn_core.trees import shape
 from rvnn_core.trees.forest import Forest
-from rvnn_core.trees.names import as_list, encode
-
-_JOIN = -1  # in an order of nodes: the two subtrees before it get a parent
-_EXPAND, _EMIT, _CLOSE = range(3)  # what is to be done with a word
+from rvnn_core.trees.names import as_list, compact
+from rvnn_core.trees.parent_arrays import from_parents
 
 
 def from_dependencies(
@@ -37,61 +36,56 @@ def from_dependencies(
     for what, given in (("heads", all_heads), ("relations", all_relations), ("origins", origins)):
         if given is not None and len(given) != len(sentences):
             raise InputError(f"there are words for {len(sentences)} sentences, and {what} for {len(given)}")
-    offsets, arity, positions, tokens = [0], [], [], []
-    categories: list[str | None] = []
-    for number, (sentence, parents) in enumerate(zip(sentences, all_heads, strict=True)):
-        place = origins[number] if origins else f"sentence {number}"
-        dependents = _dependents(parents, len(sentence), place)
-        order, tops = _post_order(dependents, binary)
-        categories += [None] * len(order)
-        if all_relations is not None:
-            if len(all_relations[number]) != len(sentence):
-                raise InputError(f"{place} has {len(sentence)} words and {len(all_relations[number])} relations")
-            for top, relation in zip(tops, all_relations[number], strict=True):
-                categories[offsets[-1] + top] = relation
-        arity += [(2 if node == _JOIN else 0) if binary else len(dependents[node]) for node in order]
-        tokens += [None if node == _JOIN else sentence[node] for node in order]
-        positions += order
-        offsets.append(len(arity))
-    forest = Forest.from_arrays(offsets, arity, *encode(tokens), None, (), origins, *encode(categories))
-    return forest, np.array(positions, np.int64)
+    for number, (sentence, own) in enumerate(zip(sentences, all_heads, strict=True)):
+        for what, values in (("heads", own), ("relations", own if all_relations is None else all_relations[number])):
+            if len(values) != len(sentence):
+                place = origins[number] if origins else f"sentence {number}"
+                raise InputError(f"{place} has {len(sentence)} words and {len(values)} {what}")
+    forest = from_parents(all_heads, sentences, None, all_relations, first=1, origins=origins)
+    positions = np.argsort(forest.node_order()) - np.repeat(forest.offsets[:-1], np.diff(forest.offsets))
+    if binary:
+        return _binarised(forest, positions)
+    return _with_nodes(forest, forest.offsets, forest.arity, forest.tokens, forest.categories), positions
 
 
-def _dependents(heads: Sequence[int], count: int, place: str) -> list[list[int]]:
-    """Each word's dependents from left to right, counted from 0. The last entry holds the root."""
-    if len(heads) != count or not count:
-        raise InputError(f"{place} has {count} words and {len(heads)} heads; it needs a head for each, and a word")
-    dependents: list[list[int]] = [[] for _ in range(count + 1)]
-    for word, head in enumerate(heads):
-        if not isinstance(head, int | np.integer) or not 0 <= head <= count:
-            raise InputError(f"{place}: word {word + 1} has the head {head!r}; heads run from 0 to {count}")
-        dependents[head - 1].append(word)
-    if len(dependents[-1]) != 1:
-        raise InputError(f"{place} has {len(dependents[-1])} words with the head 0; a tree has one root")
-    reached = list(dependents[-1])
-    for word in reached:
-        reached += dependents[word]
-    if len(reached) < count:
-        raise InputError(f"{place}: the heads of word {min(set(range(count)) - set(reached)) + 1} lead into a cycle")
-    return dependents
+def _with_nodes(
+    forest: Forest, offsets: np.ndarray, arity: np.ndarray, tokens: np.ndarray, categories: np.ndarray
+) -> Forest:
+    """Trees in plain post-order, with the forest's words, categories and origins."""
+    words, kinds = compact(tokens, forest.lexicon.words), compact(categories, forest.category_names)
+    return Forest.from_arrays(offsets, arity, *words, None, (), forest.origins, *kinds)
 
 
-def _post_order(dependents: list[list[int]], binary: bool) -> tuple[list[int], list[int]]:
-    """The nodes in order, and for each word the place in that order where its phrase ends."""
-    order: list[int] = []
-    tops, waiting = [0] * (len(dependents) - 1), [(dependents[-1][0], _EXPAND)]
-    while waiting:
-        node, action = waiting.pop()
-        if action == _EMIT:
-            order.append(node)
-        elif action == _CLOSE:
-            tops[node] = len(order) - 1
+def _binarised(forest: Forest, positions: np.ndarray) -> tuple[Forest, np.ndarray]:
+    """A phrase of n words becomes a run of 2n - 1 nodes, in which each dependent's phrase is a run of its own.
+
+    The left dependents come first, then the head, each right dependent and its join, and last the left ones' joins.
+    """
+    sizes = 2 * (np.arange(forest.n_nodes) - shape.first_leaves(forest.arity)) + 1
+    offsets = shape.offsets_of(sizes[forest.roots])
+    parents, lengths, places = forest.parents().tolist(), sizes.tolist(), positions.tolist()
+    n_left, left_length = [0] * len(parents), [0] * len(parents)
+    for word, head in enumerate(parents):
+        if head >= 0 and places[word] < places[head]:
+            n_left[head] += 1
+            left_length[head] += lengths[word]
+
+    # Backwards, a head comes before its dependents, which fill its run from the right.
+    ends, free, end_of_tree = [0] * len(parents), [0] * len(parents), int(offsets[-1])
+    for word in reversed(range(len(parents))):
+        if (head := parents[word]) < 0:
+            ends[word], end_of_tree = end_of_tree, end_of_tree - lengths[word]
         else:
-            left, right = ([(w, _EXPAND) for w in dependents[node] if (w > node) == side] for side in (False, True))
-            if binary:
-                steps = [*left, (node, _EMIT), *(step for word in right for step in (word, (_JOIN, _EMIT)))]
-                steps += [(_JOIN, _EMIT)] * len(left)
+            if places[word] > places[head]:
+                free[head] -= 1  # for its join
             else:
-                steps = [*left, *right, (node, _EMIT)]
-            waiting += [(node, _CLOSE), *reversed(steps)]
-    return order, tops
+                free[head] = min(free[head], ends[head] - lengths[head] + left_length[head])
+            ends[word] = free[head]
+            free[head] -= lengths[word]
+        free[word] = ends[word] - n_left[word]
+
+    tops = np.array(ends, np.int64) - 1
+    leaves = tops + 1 - sizes + np.array(left_length, np.int64)
+    tokens, categories, new_positions = np.full((3, offsets[-1]), -1)
+    tokens[leaves], categories[tops], new_positions[leaves] = forest.tokens, forest.categories, positions
+    return _with_nodes(forest, offsets, 2 * (new_positions < 0), tokens, categories), new_positions

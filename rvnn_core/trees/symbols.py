@@ -72,7 +72,7 @@ class Symbols:
         by_depth = np.argsort(depth, kind="stable")
         bracket_of_run = np.append(-1, np.argsort(depth.take(closes), kind="stable")).astype(np.int32)
         owner = np.empty(len(depth), np.int32)
-        owner[by_depth] = bracket_of_run.take(np.cumsum(self.kind.take(by_depth) == OPEN))
+        owner[by_depth] = bracket_of_run.take(np.cumsum((self.kind == OPEN).take(by_depth), dtype=np.int32))
         return owner
 
     def _lines(self, symbols: np.ndarray | int) -> np.ndarray:

@@ -73,7 +73,8 @@ def read_blocks(
                 block += rest_of_line
                 if (position := _first_binary(block)) >= 0:
                     line += block.count("\n", 0, position)
-                    raise InputError(f"{name}, line {line}: the file {not_text}")
+                    found = "has a NUL character, so it " * (block[position] == "\0")
+                    raise InputError(f"{name}, line {line}: the file {found}{not_text}")
                 next_line = line + block.count("\n")
                 if len(rest_of_line) == MAX_LINE_LENGTH:
                     raise InputError(f"{name}, line {next_line}: the line is over {MAX_LINE_LENGTH:,} characters long")
@@ -146,7 +147,7 @@ def writing(path: FilePath, encoding: str = "utf-8") -> Iterator[IO[str]]:
 
 def _open_bytes(path: FilePath, member: str | None, stack: ExitStack) -> Any:
     if path == STANDARD_STREAM:
-        file = io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
+        file: Any = io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
         stack.callback(file.detach)  # It is not ours to close.
     else:
         file = stack.enter_context(open(path, "rb"))  # noqa: SIM115

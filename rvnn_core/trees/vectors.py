@@ -3,6 +3,7 @@
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.names import as_list, as_word
-from rvnn_core.trees.textfile import FilePath, read_blocks
+from rvnn_core.trees.textfile import FilePath, name_of, read_blocks
 
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 _UNESCAPED = _BRACKETS | {"\\/": "/", "\\*": "*", "``": '"', "''": '"'}
@@ -20,6 +21,7 @@ _ESCAPE = re.compile("|".join(map(re.escape, _UNESCAPED)), re.IGNORECASE | re.AS
 _FIELD = re.compile(r"[^ \t]+")
 _HEADER = re.compile(r"([0-9]{1,18})[ \t]+([0-9]{1,18})")
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_LAYOUT_LINES = 3
 _BINARY_ADVICE = " If it is a binary word2vec or fastText file, use or export its text form (.txt or .vec)."
 
 
@@ -126,49 +128,79 @@ def read_vectors(path: FilePath, encoding: str = "utf-8-sig", *, member: str | N
 
     Each line is a word and its numbers. A first line of two integers gives the number of rows and their width.
     """
+    name = name_of(path)
     rows: dict[str, int] = {}
     values = bytearray()  # Grows in place, where joining blocks at the end would need the memory twice.
     promised = None
     n_read = dim = dim_line = 0
-    for first_line, block in read_blocks(path, encoding, member, _BINARY_ADVICE):
-        stripped = (line.strip(" \t") for line in block.split("\n"))
-        lines = {number: line for number, line in enumerate(stripped, first_line) if line}
-        if lines and not dim_line:
-            dim_line = next(iter(lines))
-            promised, dim = _read_layout(lines[dim_line], f"{path}, line {dim_line}")
+    for lines in _batches(path, encoding, member):
+        if not dim_line:
+            promised, dim, dim_line = _read_layout(lines, name)
             if promised is not None:
                 del lines[dim_line]
         if lines:
-            words, table = _read_plain_rows(lines.values(), dim) or _read_each_row(lines, dim, dim_line, path)
+            words, table = _read_plain_rows(lines.values(), dim) or _read_each_row(lines, dim, dim_line, name)
             values += table[_number_new_words(words, rows)].tobytes()
             n_read += len(words)
     if promised not in (None, n_read):
         raise InputError(
-            f"{path}, line {dim_line}: the header promises {promised:,} vectors, but the file has {n_read:,}; "
+            f"{name}, line {dim_line}: the header promises {promised:,} vectors, but the file has {n_read:,}; "
             "if it is not truncated, correct or remove the header"
         )
     if not rows:
-        raise InputError(f"{path} is empty; expected a word and its numbers on each line")
+        raise InputError(f"{name} is empty; expected a word and its numbers on each line")
     words = list(rows)
     rows.clear()
     return Vectors(words, np.frombuffer(values, np.float32).reshape(-1, dim), copy=False)
 
 
-def _read_layout(line: str, place: str) -> tuple[int | None, int]:
-    """From a file's first line: the number of rows if it is a header, and their width."""
-    if header := _HEADER.fullmatch(line):
-        promised, dim = int(header[1]), int(header[2])
+def _batches(path: FilePath, encoding: str, member: str | None) -> Iterator[dict[int, str]]:
+    """The lines that are not blank, by their numbers. The first batch has enough of them to tell the layout."""
+    lines: dict[int, str] = {}
+    for first_line, block in read_blocks(path, encoding, member, _BINARY_ADVICE):
+        stripped = (line.strip(" \t") for line in block.split("\n"))
+        lines |= {number: line for number, line in enumerate(stripped, first_line) if line}
+        if len(lines) >= _LAYOUT_LINES:
+            yield lines
+            lines = {}
+    if lines:
+        yield lines
+
+
+def _read_layout(lines: dict[int, str], name: str) -> tuple[int | None, int, int]:
+    """The number of rows if there is a header, their width, and the line that sets it."""
+    numbers = list(islice(lines, _LAYOUT_LINES))
+    if header := _HEADER.fullmatch(lines[numbers[0]]):
+        promised, dim, number = int(header[1]), int(header[2]), numbers[0]
     else:
-        fields = _FIELD.findall(line)
-        promised, dim = None, len(fields) - _word_length(fields)
+        widths = [_n_values(_FIELD.findall(lines[number])) for number in numbers]
+        dim = max(widths, key=widths.count) if widths[0] else 0  # The first word may end in a number.
+        promised, number = None, numbers[widths.index(dim)]
     if dim == 0:
-        raise InputError(f"{place}: expected a word and numbers such as 0.25 between spaces, not {reprlib.repr(line)}")
-    return promised, dim
+        raise InputError(
+            f"{name}, line {number}: expected a word and numbers such as 0.25 between spaces, "
+            f"not {reprlib.repr(lines[number])}"
+        )
+    return promised, dim, number
 
 
-def _word_length(fields: list[str]) -> int:
-    """A word ends before the first number. Were it all but the last fields, a row too long would pass as a word."""
-    return next((index for index in range(1, len(fields)) if _NUMBER.fullmatch(fields[index])), len(fields))
+def _n_values(fields: list[str]) -> int:
+    """How many fields there are from the first number after the start of the word."""
+    return len(fields) - next((at for at in range(1, len(fields)) if _NUMBER.fullmatch(fields[at])), len(fields))
+
+
+def _word_length(fields: list[str], dim: int) -> int:
+    """A word is all but the last `dim` fields, unless the row looks too long or too short."""
+    length, before_numbers = len(fields) - dim, len(fields) - _n_values(fields)
+    if length < 1 or not _NUMBER.fullmatch(fields[length]):
+        return before_numbers
+    like_a_value = min(2, max(map(_decimals, fields[length:])))
+    has_value = any(_NUMBER.fullmatch(part) and _decimals(part) >= like_a_value for part in fields[1:length])
+    return before_numbers if has_value else length
+
+
+def _decimals(number: str) -> int:
+    return len(number.partition(".")[2])
 
 
 def _read_plain_rows(lines: Iterable[str], dim: int) -> tuple[list[str], np.ndarray] | None:
@@ -187,10 +219,10 @@ def _read_plain_rows(lines: Iterable[str], dim: int) -> tuple[list[str], np.ndar
     return (words, table) if table.shape == (len(words), dim) and np.isfinite(table).all() else None
 
 
-def _read_each_row(lines: dict[int, str], dim: int, dim_line: int, path: FilePath) -> tuple[list[str], np.ndarray]:
+def _read_each_row(lines: dict[int, str], dim: int, dim_line: int, name: str) -> tuple[list[str], np.ndarray]:
     words, tables = [], []
     for number, line in lines.items():
-        row = _read_plain_rows([line], dim) or _read_odd_row(line, dim, dim_line, f"{path}, line {number}")
+        row = _read_plain_rows([line], dim) or _read_odd_row(line, dim, dim_line, f"{name}, line {number}")
         words += row[0]
         tables.append(row[1])
     return words, np.concatenate(tables)
@@ -199,7 +231,7 @@ def _read_each_row(lines: dict[int, str], dim: int, dim_line: int, path: FilePat
 def _read_odd_row(line: str, dim: int, dim_line: int, place: str) -> tuple[list[str], np.ndarray]:
     """Reads a row whose word has spaces in it, or says what is wrong with the row."""
     fields = _FIELD.findall(line)
-    start = 1 if len(fields) == 1 + dim else _word_length(fields)
+    start = 1 if len(fields) == 1 + dim else _word_length(fields, dim)
     word, numbers = " ".join(fields[:start]), fields[start:]
     for number in numbers:
         if not _NUMBER.fullmatch(number):
