@@ -107,6 +107,7 @@ from .trees import (
     subtrees,
     unbinarize,
 )
+from .trees.files import write_trees
 from .viz import draw
 from .viz.curves import plot_history
 from .viz.gates import plot_gates
@@ -232,4 +233,5 @@ __all__ = [
     "unbinarize",
     "unfold",
     "where",
+    "write_trees",
 ]
