@@ -117,7 +117,8 @@ def test_numbers():
 
 
 def test_a_bare_tree_holds_its_inner_words_in_its_nodes():
-    svg = rv.plot_trees(rv.Tree.parse("(-1 plus (-1 a) (-1 b))")).svg()
+    assert not pills(rv.plot_trees(rv.from_parents([[1, -1, 1]], [["a", "plus", "b"]])).svg())
+    svg = rv.plot_trees(rv.from_nested([("plus", "a", "b")], heads=True)).svg()
     assert [pill.text for pill in pills(svg)] == ["plus"] and drawn_texts(svg) == ["a", "b", "plus"]
 
 

@@ -51,8 +51,10 @@ def diagram(
     tree: Tree, marks: Sequence[Mark], cards: Sequence[Sequence[Row]], ranks: Sequence[int] | None, caption: str | None
 ) -> Figure:
     """The sequences are in post-order. Without `ranks`, a node's word comes before those of its children."""
-    # With no order for the words and nothing else to show, as in a syntax tree, inner words read best in their nodes.
-    nodes = _linked(tree, marks, ranks, inner_words=ranks is None and not any(mark.text for mark in marks))
+    nodes = _linked(tree, marks, ranks)
+    # Where heads always come first, as in a syntax tree, the words are no sentence and read best in the empty nodes.
+    if not any(node.text or any(child.rank < node.rank for child in node.children) for node in nodes):
+        nodes = _linked(tree, marks, ranks, inner_words=True)
     words, root = _arrange(nodes[-1]), nodes[-1]
     if reads_leftwards(words):
         total = root.left + root.right
