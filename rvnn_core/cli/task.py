@@ -8,6 +8,12 @@ import click
 import rvnn_core as rv
 
 PIPELINE = click.Option(["--pipeline"], metavar="NAME", help="The spaCy pipeline that parses raw sentences.")
+CATEGORIES = click.Option(
+    ["--categories/--no-categories"],
+    default=None,
+    help="Nodes have categories: (NP ...), or with a label (NP::3 ...).  [default: a treebank's tags are]",
+)
+NODES = click.Option(["--nodes", "--phrases"], is_flag=True, help="Give each node's result, not only the root's.")
 
 
 class Request(NamedTuple):

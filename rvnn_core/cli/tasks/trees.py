@@ -4,38 +4,37 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import click
 import numpy as np
 
 import rvnn_core as rv
 
 from ..console import print_tree, printable
 from ..inputs import requested_trees
-from ..task import Request, Task
+from ..task import CATEGORIES, NODES, Request, Task
 
 
 class Trees(Task):
     name, estimator, dataset = "trees", rv.TreeClassifier, "sst"
-    read_options = (
-        click.Option(
-            ["--categories"], is_flag=True, help="Nodes have categories: (NP ...), or with a label (NP::3 ...)."
-        ),
-    )
-    predict_options = (click.Option(["--nodes"], is_flag=True, help="Give each node's class, not only the root's."),)
+    read_options, predict_options = (CATEGORIES,), (NODES,)
 
-    def read(self, path: str, encoding: str, categories: bool = False, **options: Any) -> rv.Forest:
+    def read(self, path: str, encoding: str, categories: bool | None = None, **options: Any) -> rv.Forest:
         return rv.read_trees(path, encoding, categories=categories)
 
-    def load(self, split: str, folder: str | None, categories: bool = False, **options: Any) -> rv.Forest:
+    def load(self, split: str, folder: str | None, categories: bool | None = None, **options: Any) -> rv.Forest:
         if categories:
             raise rv.InputError("SST's trees have no categories")
         return rv.datasets.load_sst(split, folder)
 
     def implied_options(self, model: rv.TreeClassifier) -> dict[str, Any]:
-        return {"categories": model.needs_categories_}
+        return {"categories": model.needs_categories_ or None}
 
     def predict(
-        self, model: rv.TreeClassifier, request: Request, nodes: bool = False, categories: bool = False, **options: Any
+        self,
+        model: rv.TreeClassifier,
+        request: Request,
+        nodes: bool = False,
+        categories: bool | None = None,
+        **options: Any,
     ) -> None:
         drawn = bool(request.typed) and not (request.as_json or model.network_.cell.reads_chains)
         print_classes(model, requested_trees(request, categories), request.as_json, nodes or drawn)
