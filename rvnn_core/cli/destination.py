@@ -17,8 +17,11 @@ _DATA_SUFFIXES = (".txt", ".gz", ".zip", ".toks", ".parents", ".cparents")  # of
 
 
 class Destination:
-    def __init__(self, path: str, force: bool, inputs: Iterable[str | None]) -> None:
-        self.name, self.path, self.force = path, Path(os.path.realpath(path)), force
+    def __init__(self, path: str, checkpoint: str, force: bool, resume: bool, inputs: Iterable[str | None]) -> None:
+        self.name, self.path, self.checkpoint = path, Path(os.path.realpath(path)), Path(checkpoint)
+        self.force, self.restarts = force, force and not resume
+        if os.path.realpath(checkpoint) == str(self.path):
+            raise rv.InputError("--checkpoint and --out must be different files")
         if self.path.is_dir() or path.endswith(("/", os.sep)):
             raise rv.InputError(f"--out {path} is a folder; name a file, such as model.safetensors")
         if self.path.exists():
@@ -26,12 +29,24 @@ class Destination:
                 raise rv.InputError(f"--out {path} is not a regular file")
             if any(source and self._is_read_from(source) for source in inputs):
                 raise rv.InputError(f"--out {path} is one of the input files; choose another name")
-            if not force:
+            self.force = force or (resume and self._is_of_this_run())
+            if not self.force:
                 raise rv.InputError(f"--out {path} exists; choose another name, or pass --force to replace it")
         try:
             tempfile.TemporaryFile(dir=self.path.parent).close()
         except OSError as error:
             raise rv.InputError(f"--out {path}: cannot write in {self.path.parent}: {error.strerror}") from error
+
+        if resume and not self.checkpoint.exists() and (_run_in(self.path) or {}).get("finished"):
+            self.checkpoint = self.path  # it is only read, to check that the data and the settings are the same
+
+    def _is_of_this_run(self) -> bool:
+        """Ctrl-C leaves a model, and a kill in the moment of saving an empty file."""
+        of_model, of_checkpoint = _run_in(self.path), _run_in(self.checkpoint)
+        if of_checkpoint is None:
+            return of_model is not None and of_model["finished"]
+        same = of_model is not None and all(of_model[part] == of_checkpoint[part] for part in ("settings", "data"))
+        return same or self.path.stat().st_size == 0
 
     def _is_read_from(self, source: str) -> bool:
         if not os.path.isdir(source):
@@ -40,18 +55,24 @@ class Destination:
 
     def train(self, model: Any, fit: Callable[[], object]) -> None:
         """Call `fit`, and save whatever it has learnt, also after Ctrl-C or divergence."""
+        if self.restarts and _run_in(self.checkpoint):
+            self.checkpoint.unlink()
         try:
             fit()
         except KeyboardInterrupt:
             if hasattr(model, "history_"):
-                note(f"interrupted; saved the best weights so far to {self._save(model)}")
+                note(f"interrupted; saved the best weights so far to {self._save(model)}. --resume goes on from here")
             else:
                 note("interrupted before the first training step; nothing was saved")
             raise click.exceptions.Exit(INTERRUPTED) from None
         except rv.DivergenceError as error:
             ending = f"Saved them to {self._save(model)}" if getattr(model, "history_", None) else "Nothing was saved"
+            self.checkpoint.unlink(missing_ok=True)  # it would diverge again
             raise rv.DivergenceError(f"{error}. {ending}") from error
+        if self.checkpoint == self.path:
+            return print(printable(f"{self.name} is the finished model"))
         saved = self._save(model)
+        self.checkpoint.unlink(missing_ok=True)
         print(printable(f"saved {saved}"))
         if saved != self.name:
             raise click.exceptions.Exit(1)  # a script must not go on to use the other file
@@ -81,3 +102,11 @@ class Destination:
                 path = self.path.with_stem(f"{self.path.stem}.{next(numbers)}")
             else:
                 return path
+
+
+def _run_in(path: Path) -> dict[str, Any] | None:
+    try:
+        saved = rv.training.read_checkpoint(path)
+    except (rv.InputError, OSError):
+        return None
+    return saved and saved.run

@@ -1,13 +1,14 @@
 """`rvnn train`."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 import click
 
 import rvnn_core as rv
 
-from . import options, sources
+from . import launcher, options, sources
 from .destination import Destination
 from .tasks import READ_OPTIONS, TASKS
 
@@ -23,7 +24,7 @@ from .tasks import READ_OPTIONS, TASKS
 @sources.dataset
 @sources.data_folder
 @click.option("--out", required=True, metavar="FILE", help="The model file to write.")
-@click.option("--force", is_flag=True, help="Replace --out if it exists.")
+@click.option("--force", is_flag=True, help="Replace --out, and an unfinished run's checkpoint.")
 @click.option("--vectors", metavar="FILE", help="Word vectors as text (GloVe, word2vec, fastText); glove downloads it.")
 @click.option("--vectors-member", metavar="NAME", help="Which file to read, if --vectors is a zip of several.")
 @click.option("--vectors-encoding", metavar="NAME", help="If it differs from --encoding.")
@@ -67,6 +68,7 @@ def train(
     """Train a model with the given cell, or with the task's usual one.
 
     A setting that is left out takes the cell's default. Ctrl-C stops training and saves the best weights so far.
+    After that, or a crash, the same command with --resume goes on. Under mpiexec, the processes share each batch.
     """
     if (dataset is None) == (train_path is None) or (dataset and dev_path):
         raise click.UsageError("give either --train FILE, perhaps with --dev FILE, or --dataset NAME")
@@ -80,15 +82,19 @@ def train(
     reading = task.options_for_cell(rv.CELLS[cell]) if cell in rv.CELLS else {}
     reading |= {name: settings.pop(name) for name in of_reader & settings.keys()}
     fitting = {name: settings.pop(name) for name in of_fit & settings.keys()}
-    destination = Destination(
-        out, force, [*fitting.values(), train_path, dev_path, vectors, data_folder, reading.get("parses")]
-    )
-    if train_path is None:
-        examples, dev = (task.load(split, data_folder, **reading) for split in ("train", "dev"))
-    else:
-        examples = task.read(train_path, encoding, **reading)
-        dev = None if dev_path is None else task.read(dev_path, encoding, **reading)
-    if vectors is not None:
-        settings["vectors"] = sources.read_vectors(vectors, vectors_encoding or encoding, vectors_member)
-    model = task.estimator(**settings, verbose=not quiet)
-    destination.train(model, lambda: task.fit(model, examples, dev, **fitting))
+    inputs = [*fitting.values(), train_path, dev_path, vectors, data_folder, reading.get("parses"), settings.get("init")]
+    checkpoint, communicator = settings.pop("checkpoint", f"{out}.checkpoint"), launcher.world()
+    leads = communicator is None or communicator.Get_rank() == 0
+    with launcher.ending_together(communicator):
+        destination = Destination(out, checkpoint, force, settings.get("resume", False), inputs) if leads else None
+        if train_path is None:
+            examples, dev = (task.load(split, data_folder, **reading) for split in ("train", "dev"))
+        else:
+            examples = task.read(train_path, encoding, **reading)
+            dev = None if dev_path is None else task.read(dev_path, encoding, **reading)
+        if vectors is not None:
+            settings["vectors"] = sources.read_vectors(vectors, vectors_encoding or encoding, vectors_member)
+        settings |= {"checkpoint": destination.checkpoint if destination else checkpoint, "communicator": communicator}
+        model = task.estimator(**settings, verbose=leads and not quiet)
+        fit = partial(task.fit, model, examples, dev, **fitting)
+        destination.train(model, fit) if destination else fit()

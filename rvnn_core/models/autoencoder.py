@@ -61,6 +61,7 @@ class TreeAutoencoder(TreeModel):
         if dev is not None:
             dev_trees = loss.decodable(nonempty_forest(dev), "the dev set")
             task.validate = lambda: loss.scores(dev_trees)
+            task.data.append(dev_trees)
         self._train(network, task, rng)
         return self
 

@@ -18,6 +18,10 @@ class Encoded(NamedTuple):
     inputs: Inputs | None = None  # from the fields
     own: np.ndarray | None = None  # after binarising, which nodes are the user's
 
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.forest.offsets)
+
     def input_rows(self) -> np.ndarray:
         """With fields, each node's own number, or -1 if it has no input at all."""
         assert self.inputs is not None
@@ -40,7 +44,7 @@ class Encoded(NamedTuple):
     def batches(self, groups: Sequence[np.ndarray]) -> Iterator[tuple["Encoded", np.ndarray]]:
         """For each group of tree numbers: those trees' shapes and integers, and their nodes' numbers here."""
         # Shuffling many trees at once leaves each batch a slice. Shuffling all of them would overflow the cache.
-        step = max(1, _NODES_AT_ONCE * len(self.forest) // (len(self.ids) * len(groups[0])))
+        step = max(1, _NODES_AT_ONCE * len(self.forest) // (len(self.ids) * max(map(len, groups))))
         for some in (groups[i : i + step] for i in range(0, len(groups), step)):
             forest, nodes = self.forest.shapes(np.concatenate(some))
             shuffled, first, start = self._of(forest, nodes), 0, 0

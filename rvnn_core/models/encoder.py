@@ -28,7 +28,7 @@ from .network import Network
 from .pooling import POOLS, Pool
 from .recipes import Recipe
 from .shapes import accepted_nodes, fitted_to, most_children
-from .vocabulary import Vocabulary
+from .vocabulary import UNKNOWN, Vocabulary
 from .words import WordDropout, first_vectors
 
 _NODES_AT_ONCE = 16_384  # in prediction: enough to share repeated words, and it bounds the memory
@@ -102,6 +102,10 @@ class Encoder(Network):
 
     def word_tables(self) -> list[Parameter]:
         return [self.embedding]
+
+    def rows_used(self, ids: np.ndarray) -> dict[Parameter, int]:
+        """For `Task.rows`. The training words come first, and there may be far more pretrained ones."""
+        return {self.embedding: max(int(ids.max()), UNKNOWN) + 1}
 
     def encode(self, forest: Forest) -> Encoded:
         """Trees of a shape that the cell does not take are binarised."""

@@ -84,9 +84,10 @@ class Estimator:
         kind = min((kind for kind in self._kinds.values() if isinstance(self, kind)), key=type(self).__mro__.index)
         # Objects and paths stay out: the weights hold all that came from them.
         settings = {
-            name: _plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device")
+            name: plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device", "checkpoint", "resume")
         }
         description = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
+        description["run"] = vars(self).get("run_")
         if isinstance(cell := getattr(self.network_, "cell", None), Cell):
             description["cell_sample"] = cell_state.sample_of(cell)
         model_file.write(path, description | self._describe(), weights)
@@ -100,9 +101,9 @@ class Estimator:
         raise NotImplementedError
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _plain(member) for key, member in value.items()}
+        return {str(key): plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     value = value.item() if isinstance(value, np.generic) else value
@@ -114,6 +115,8 @@ def load(path: FilePath, cell: type[Cell] | Cell | None = None, device: str = "c
     check_device(device)
     description, weights = model_file.read(path)
     try:
+        if "estimator" not in description and "run" in description:
+            raise InputError("it is the checkpoint of a run, not a model; resume the run to get its model")
         if description["estimator"] not in Estimator._kinds:
             raise InputError(f"it holds a {description['estimator']}, which this release lacks; upgrade rvnn-core")
         model = Estimator._kinds[description["estimator"]](**description["settings"])

@@ -113,6 +113,7 @@ class PairModel(TreeModel):
             dev = self._labelled(dev, dev_y)
             dev_trees, dev_wanted = _encoded(network, dev, _joined(dev, network.cell)), targets[0].distributions(dev)
             task.validate = lambda: targets[0].measures(self._distributions(dev_trees), dev_wanted)
+            task.data += [dev_trees, dev_wanted]
             task.lower_is_better = next(iter(targets[0].measures(dev_wanted, dev_wanted))) == "mse"
         self._train(network, task, rng, target_=targets[0], tree_kind_=train.tree_kind)
         return self
@@ -264,4 +265,5 @@ def _task(
         )
         return fold(head, lone_nodes(len(group)), pairs, head=head.loss, targets=answers[group], training=True, rng=rng)
 
-    return Task(count, batches, losses)
+    sizes = trees.sizes.reshape(2, count).sum(0)
+    return Task(count, batches, losses, data=[trees, answers], sizes=sizes, rows=network.rows_used(trees.ids))

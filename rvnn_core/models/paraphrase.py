@@ -100,9 +100,11 @@ class ParaphraseDetector(TreeModel):
         network.head = head = FeatureHead(network, table.shape[1], rng)
         head.mean.data, head.scale.data = table.mean(0, dtype=np.float64), features.scales(table)
         task = Task(len(table), list, lambda rows: cross_entropy(head.logits(table[rows], rng), targets[rows]))
+        task.data = [table, targets]
         if held_out is not None:
             dev_table = _table(network, features, held_out[0])
             task.validate = lambda: _scores(head.logits(dev_table).numpy().argmax(1), held_out[1])
+            task.data += [dev_table, held_out[1]]
         self._train(network, task, rng, features_=features, tree_kind_=train.tree_kind)
         return self
 

@@ -18,6 +18,7 @@ class Recipe:
     dim: int = 32
     word_dim: int | None = None  # the same as dim
     batch_size: int = 25
+    batch_nodes: int = 32_768
     epochs: int = 10
     patience: int = 4
     averaging: float = 0.0

@@ -1,6 +1,7 @@
 """The unfolding autoencoder's loss: every inner node is decoded down to its words."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,7 @@ class Reconstruction:
             raise InputError(
                 f"{forest.locate(node)} has {arity[node]} children; the decoder makes two. Use rv.binarize"
             )
-        sizes = np.arange(1, len(arity) + 1) - shape.first_leaves(arity)
-        decoded = np.add.reduceat(sizes * (arity > 0), forest.offsets[:-1])
+        decoded = _decoded_nodes(forest)
         if decoded.max() > _MOST_DECODED_NODES:
             raise InputError(
                 f"{forest.locate(forest.roots[decoded.argmax()])} has {decoded.max():,} nodes in all its phrases, "
@@ -56,7 +56,9 @@ class Reconstruction:
         return next(trees.batches([np.flatnonzero(decoded)]))[0]
 
     def task(self, trees: Encoded, rng: np.random.Generator) -> Task:
-        return Task(len(trees.forest), lambda groups: batches(trees, groups), lambda batch: self.errors(batch, rng))
+        sizes = _decoded_nodes(trees.forest)
+        losses = partial(self.errors, rng=rng)
+        return Task(len(sizes), partial(batches, trees), losses, data=[trees], sizes=sizes)
 
     def errors(self, batch: Batch, rng: np.random.Generator | None = None) -> Tensor:
         """The squared error at each leaf of the batch's phrases. `rng` turns dropout on."""
@@ -85,9 +87,15 @@ class Reconstruction:
         return {"explained_variance": 1 - error / variance if variance else 0.0, "word_error": error / int(uses.sum())}
 
 
+def _decoded_nodes(forest: Forest) -> np.ndarray:
+    """Of each tree, the nodes of all its phrases."""
+    sizes = np.arange(1, forest.n_nodes + 1) - shape.first_leaves(forest.arity)
+    return np.add.reduceat(sizes * (forest.arity > 0), forest.offsets[:-1])
+
+
 def batches(trees: Encoded, groups: Sequence[np.ndarray]) -> Iterator[Batch]:
     """For each group of tree numbers, those trees with their phrases."""
-    step = max(1, _TREES_AT_ONCE // len(groups[0]))
+    step = max(1, _TREES_AT_ONCE // max(map(len, groups)))
     for start in range(0, len(groups), step):
         some = groups[start : start + step]
         shuffled = next(trees.batches([np.concatenate(some)]))[0]

@@ -120,6 +120,7 @@ class RelationClassifier(TreeModel):
             dev_examples = _labelled(dev, dev_y)
             gold, dev_inputs = _gold(dev_examples, classes), reading.encode(dev_examples, network)
             task.validate = lambda: self._scores(dev_inputs, gold)
+            task.data += [dev_inputs, gold]
         self._train(network, task, rng, classes_=labels.as_array(classes), reading_=reading)
         return self
 
@@ -215,4 +216,8 @@ def _task(network: Encoder, inputs: Inputs, targets: np.ndarray, rng: np.random.
         hidden = inputs._replace(words=inputs.words._replace(ids=hiding.draw(rng)))
         return ((hidden.take(group), targets[group]) for group in groups)
 
-    return Task(len(targets), batches, lambda batch: cross_entropy(logits(network, batch[0], rng), batch[1]))
+    def losses(batch: tuple[Inputs, np.ndarray]) -> Tensor:
+        return cross_entropy(logits(network, batch[0], rng), batch[1])
+
+    rows = network.rows_used(inputs.words.ids)
+    return Task(len(targets), batches, losses, data=[inputs, targets], sizes=inputs.trees.sizes, rows=rows)

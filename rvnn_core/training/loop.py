@@ -2,18 +2,26 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ..autodiff import Parameter, Tape, Tensor
-from ..autodiff.arrays import Array, aligned_copy, to_host
+from ..autodiff.arrays import Array, to_host
 from ..autodiff.tensor import storage
 from ..errors import DivergenceError
-from .optimizers import Optimizer, clip_factor
+from ..structure.dropout import placing
+from . import run_state
+from .checkpoint import Checkpoint
+from .copies import Copies
+from .interrupts import deferred_interrupt
+from .optimizers import Gradients, Optimizer, clip_factor
+from .parts import added, capped, share
 from .progress import Progress
+from .ranks import Ranks
 
 _STEPS_BETWEEN_CHECKS = 16
 _MOST_GROWTH = 1000  # of the loss, over that of the first step
@@ -21,7 +29,11 @@ _MOST_GROWTH = 1000  # of the loss, over that of the first step
 
 @dataclass
 class Task:
-    """What a model gives the loop."""
+    """What a model gives the loop.
+
+    `batches` may draw random numbers before its first batch, or for each batch as it comes, but not ahead for later
+    ones: a resumed run could not draw the same again.
+    """
 
     examples: int
     batches: Callable[[Sequence[np.ndarray]], Iterable[Any]]  # from each batch's example numbers
@@ -29,115 +41,160 @@ class Task:
     validate: Callable[[], dict[str, float]] | None = None  # the first score picks the epoch
     lower_is_better: bool = False  # of that score
     data: Any = None  # all that it trains and validates on: arrays, forests, plain values, and lists of them
+    sizes: np.ndarray | None = None  # each example's nodes
+    rows: Mapping[Parameter, int] = field(default_factory=dict)  # of a table, how many of its first rows are used
 
 
 @dataclass
 class Loop:
+    parameters: Mapping[str, Parameter]  # those of the optimisers
     optimizers: Sequence[Optimizer]
     epochs: int
     batch_size: int
+    batch_nodes: int  # a batch with more is computed in parts
     patience: int | None
     clip: float | None
     rng: np.random.Generator
     progress: Progress
     decay: float = 1.0  # of the learning rates, after each epoch
     averaging: float = 0.0  # the share of the earlier epochs in the weights that are scored and kept
+    checkpoint: Checkpoint | None = None
+    ranks: Ranks = field(default_factory=Ranks)
     history: list[dict[str, float]] = field(default_factory=list)
     steps: int = 0
 
     def run(self, task: Task) -> None:
         """Train. However it ends, the weights are the best on dev, or without dev the last that were finite."""
-        self.parameters = [parameter for optimizer in self.optimizers for parameter in optimizer.parameters]
-        self.best_score, self.best_epoch = -math.inf, 0
-        self.saved = _copies(self.parameters)
-        self.ceiling: float | None = None  # of the mean loss
-        self.average: list[Array] = []
-        self.current: list[Array] = []  # where training goes on from, while the average stands in its place
+        self.copies, self.at = Copies(self.parameters, task.rows), run_state.Position()
+        self.unread: list[Array] = []  # reading a loss waits for a GPU
+        saved = self.checkpoint and self.ranks.of_first(self.checkpoint.begin)
+        if saved and run_state.restore(self, saved):
+            return
         try:
-            for epoch in range(1, self.epochs + 1):
-                self._epoch(task, epoch)
-                if self.patience is not None and epoch - self.best_epoch >= self.patience and epoch < self.epochs:
-                    self.progress.say(f"stopping: no better dev score for {self.patience} epochs")
-                    break
+            with deferred_interrupt(self.checkpoint is not None or self.ranks.count > 1) as self.interrupted:
+                while self.at.epoch <= self.epochs and not self._out_of_patience():
+                    self._epoch(task)
         finally:
-            if self.best_score > -math.inf or not _finite(self.parameters):
-                self._put(self.saved)
+            if self.at.best_score > -math.inf or not self.copies.are_finite():
+                self.copies.put(self.copies.saved)
+        self._write(None, self.copies.live(), finished=True)
         if task.validate:
-            self.progress.say(f"kept the weights of epoch {self.best_epoch}")
+            self.progress.say(f"kept the weights of epoch {self.at.best_epoch}")
 
-    def _epoch(self, task: Task, epoch: int) -> None:
-        start, total = time.perf_counter(), 0.0
-        unread: list[Array] = []  # reading a loss waits for a GPU
-        if self.current:
-            self._put(self.current)
+    def _out_of_patience(self) -> bool:
+        if self.patience is None or self.at.epoch - 1 - self.at.best_epoch < self.patience:
+            return False
+        self.progress.say(f"stopping: no better dev score for {self.patience} epochs")
+        return True
+
+    def _epoch(self, task: Task) -> None:
+        at, generator = self.at, self.rng.bit_generator
+        self.start = time.perf_counter() - at.seconds
+        self.copies.put_current()
+        reached = generator.state
+        generator.state = at.first_state = at.first_state or self.ranks.of_first(lambda: reached)
         order = self.rng.permutation(task.examples)
         groups = [order[i : i + self.batch_size] for i in range(0, task.examples, self.batch_size)]
-        batches = self.progress.bar(zip(groups, task.batches(groups), strict=True), len(groups), f"epoch {epoch}")
+        steps = self._steps(task, groups)
+        if at.batches:
+            sum(1 for _, parts in islice(steps, at.batches) for _ in parts)
+            generator.state = reached
         with np.errstate(all="ignore"):  # divergence is reported once, below
-            for group, batch in batches:
-                unread.append(self._step(task, batch, len(group)))
+            for examples, parts in self.progress.bar(steps, len(groups) - at.batches, f"epoch {at.epoch}"):
+                stop = self._step(task, parts, examples)
                 self.steps += 1
-                if self.steps % _STEPS_BETWEEN_CHECKS == 0 or group is groups[-1]:
-                    total += self._read(unread)
-                    if not math.isfinite(total):
+                at.batches += 1
+                if self.steps % _STEPS_BETWEEN_CHECKS == 0 or at.batches == len(groups):
+                    self._read_losses()
+                    if not math.isfinite(at.loss):
                         break
-        if not (math.isfinite(total) and _finite(self.parameters)):
-            self._diverged(epoch)
+                if self.checkpoint and (stop or self.checkpoint.is_due()):
+                    self._write(*run_state.capture(self))
+                if stop:
+                    raise KeyboardInterrupt
+        self._end_epoch(task)
+
+    def _steps(self, task: Task, groups: list[np.ndarray]) -> Iterator[tuple[int, Iterable[tuple[Any, bool]]]]:
+        """For each step: its number of examples, and this process's batches, with whether each counts."""
+        sizes, most, ranks = task.sizes, self.batch_nodes, self.ranks
+        parts = [[group] for group in groups]
+        if sizes is not None:
+            totals = np.add.reduceat(sizes[np.concatenate(groups)], range(0, task.examples, self.batch_size))
+            for step in np.flatnonzero(totals > most):
+                parts[step] = capped(groups[step], sizes, most)
+        whole = [part for of_step in parts for part in of_step]
+        own = whole if ranks.count == 1 else [share(part, sizes, ranks.rank, ranks.count) for part in whole]
+        # A process with no share goes through the motions, so that all exchange the same messages.
+        batches = task.batches([mine if len(mine) else part[:1] for mine, part in zip(own, whole, strict=True)])
+        counted = zip(batches, map(bool, map(len, own)), strict=True)
+        return ((len(group), islice(counted, len(of_step))) for group, of_step in zip(groups, parts, strict=True))
+
+    def _step(self, task: Task, parts: Iterable[tuple[Any, bool]], examples: int) -> bool:
+        """Returns whether to stop for Ctrl-C."""
+        gradients: Gradients = {}
+        losses, stop = [], bool(self.interrupted)
+        for batch, counts in parts:
+            with Tape() as tape:
+                loss = task.losses(batch) if self.ranks.count == 1 else self._shared_losses(task, batch, counts)
+            if counts:
+                own = tape.gradients(loss, 1 / examples)
+                gradients = added([gradients, own]) if gradients else own
+                losses.append(storage(loss).ravel())
+        if self.ranks.count > 1:
+            report = list(map(to_host, losses)), stop
+            gradients, reports = self.ranks.summed(gradients, list(self.parameters.values()), report)
+            losses, stop = [loss for some, _ in reports for loss in some], any(asked for _, asked in reports)
+        scale = 1.0 if self.clip is None else clip_factor(gradients.values(), self.clip)
+        for optimizer in self.optimizers:
+            optimizer.step(gradients, scale)
+        self.unread += losses
+        return stop
+
+    def _shared_losses(self, task: Task, batch: Any, counts: bool) -> Tensor:
+        def place(rows: int) -> tuple[int, int]:
+            first, total = self.ranks.place(rows * counts)
+            return (first, total) if counts else (0, max(rows, total))
+
+        token = placing.set(place)
+        try:
+            return task.losses(batch)
+        finally:
+            placing.reset(token)
+
+    def _read_losses(self) -> None:
+        """The epoch's loss becomes infinite if these have exploded, which they can do for long within float32."""
+        at, losses = self.at, to_host(np.concatenate(self.unread))
+        at.ceiling = at.ceiling or _MOST_GROWTH * max(1.0, float(abs(losses[: len(self.unread[0])]).mean()))
+        self.unread.clear()
+        total = float(losses.sum(dtype=np.float64))
+        at.loss += total if total <= at.ceiling * len(losses) else math.inf
+
+    def _end_epoch(self, task: Task) -> None:
+        at, copies, epoch = self.at, self.copies, self.at.epoch
+        if not (math.isfinite(at.loss) and copies.are_finite()):
+            copies.put(copies.saved)
+            raise DivergenceError(
+                f"training diverged in epoch {epoch}: the loss has exploded, or a weight is no longer finite. "
+                "Lower the learning rate, or set clip. The model keeps its weights from "
+                + (f"epoch {at.best_epoch}" if at.best_epoch else "the start")
+            )
         for optimizer in self.optimizers:
             optimizer.rate_scale *= self.decay
         if self.averaging:
-            self._put_average(epoch)
-        record = {"epoch": epoch, "loss": float(total) / task.examples, "seconds": time.perf_counter() - start}
-        scores = task.validate() if task.validate else {}
+            copies.put_average(epoch, self.averaging)
+        record = {"epoch": epoch, "loss": at.loss / task.examples, "seconds": time.perf_counter() - self.start}
+        scores = self.ranks.of_first(task.validate) if task.validate else {}
         self.history.append(record | {f"dev_{name}": score for name, score in scores.items()})
         shown = "".join(f"  dev {name.replace('_', ' ')} {score:.4f}" for name, score in list(scores.items())[:2])
         self.progress.say(f"epoch {epoch}/{self.epochs}  loss {record['loss']:.4f}{shown}  {record['seconds']:.1f} s")
         score = next((-score if task.lower_is_better else score for score in scores.values()), -math.inf)
-        if score > self.best_score or (not scores and epoch < self.epochs):
-            self.saved, self.best_score, self.best_epoch = _copies(self.parameters), score, epoch
+        if score > at.best_score or (not scores and epoch < self.epochs):
+            copies.saved, at.best_score, at.best_epoch = copies.take(), score, epoch
+        self.at = run_state.Position(epoch + 1, at.best_epoch, at.best_score, at.ceiling)
 
-    def _step(self, task: Task, batch: Any, examples: int) -> Array:
-        with Tape() as tape:
-            losses = task.losses(batch)
-        gradients = tape.gradients(losses, 1 / examples)
-        scale = 1.0 if self.clip is None else clip_factor(gradients.values(), self.clip)
-        for optimizer in self.optimizers:
-            optimizer.step(gradients, scale)
-        return storage(losses).ravel()
-
-    def _read(self, unread: list[Array]) -> float:
-        """The sum of these losses, or infinity if they have exploded, which they can do for long within float32."""
-        losses = to_host(np.concatenate(unread))
-        if self.ceiling is None:
-            self.ceiling = _MOST_GROWTH * max(1.0, float(abs(losses[: len(unread[0])]).mean()))
-        unread.clear()
-        total = float(losses.sum(dtype=np.float64))
-        return total if total <= self.ceiling * len(losses) else math.inf
-
-    def _put_average(self, epoch: int) -> None:
-        self.current = _copies(self.parameters)
-        self.average = self.average or _copies(self.parameters)
-        share = (1 - self.averaging) / (1 - self.averaging**epoch)  # so that the shares of all epochs sum to one
-        for average, array in zip(self.average, self.current, strict=True):
-            average += share * (array - average)
-        self._put(self.average)
-
-    def _put(self, arrays: Sequence[Array]) -> None:
-        for parameter, array in zip(self.parameters, arrays, strict=True):
-            parameter.overwriting()[...] = array
-
-    def _diverged(self, epoch: int) -> None:
-        self._put(self.saved)
-        kept = f"epoch {self.best_epoch}" if self.best_epoch else "the start"
-        raise DivergenceError(
-            f"training diverged in epoch {epoch}: the loss has exploded, or a weight is no longer finite. "
-            f"Lower the learning rate, or set clip. The model keeps its weights from {kept}"
-        )
-
-
-def _copies(parameters: Sequence[Parameter]) -> list[Array]:
-    return [aligned_copy(storage(parameter), parameter.dtype) for parameter in parameters]
-
-
-def _finite(parameters: Sequence[Parameter]) -> bool:
-    return all(np.isfinite(storage(parameter)).all() for parameter in parameters)
+    def _write(self, state: dict[str, Any] | None, arrays: Mapping[str, Array], finished: bool = False) -> None:
+        if self.checkpoint and self.ranks.rank == 0:
+            try:
+                self.checkpoint.write(self.history, state, arrays, finished)
+            except OSError as error:  # to stop here would lose more
+                Progress(True).say(f"the checkpoint could not be written, and training goes on: {error}")

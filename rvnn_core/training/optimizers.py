@@ -13,6 +13,7 @@ from rvnn_kernels.rule import Rule, Update
 
 from ..autodiff import Parameter, RowGradient, Tensor
 from ..autodiff.arrays import Array, beside, check_one_device, contiguous, device_of, on_gpu, zeros_like
+from ..autodiff.tensor import storage
 
 Gradients = Mapping[Tensor, Array | RowGradient]
 UPDATERS: dict[str, Any] = {"cpu": cpu, "cuda": cuda}
@@ -72,7 +73,7 @@ class Optimizer:
                 continue
             weight, slot = parameter.overwriting(), self.slots.get(parameter)
             if slot is None or slot.weight is not weight:
-                slot = self.slots[parameter] = self._slot(weight, slot)
+                slot = self.slot(parameter)
             rows, shape, dtype = None, gradient.shape, weight.dtype
             if isinstance(gradient, RowGradient):
                 rows, gradient = gradient.rows_for_update(), gradient.values
@@ -88,6 +89,12 @@ class Optimizer:
             scale = clip_factor([one[1] for updates in by_kind.values() for one in updates], self.clip, scale)
         for (device, dtype), updates in by_kind.items():
             UPDATERS[device].update(dtype, self.rule(scale), updates)
+
+    def slot(self, parameter: Parameter) -> Slot:
+        weight, slot = storage(parameter), self.slots.get(parameter)
+        if slot is None or slot.weight is not weight:
+            slot = self.slots[parameter] = self._slot(weight, slot)
+        return slot
 
     def _slot(self, weight: Array, old: Slot | None) -> Slot:
         """Moments start at zero, and follow a weight that has been converted or moved."""

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import uuid
+import zlib
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
@@ -109,7 +110,7 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be replaced")
-    temporary = target.with_name(f".rvnn-{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f"{_temporary_prefix(target)}{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("xb") as file:
             if target.exists():
@@ -122,6 +123,17 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: FilePath) -> None:
+    """Delete the unfinished files of `replacing` this path, which a killed process leaves."""
+    target = Path(os.path.realpath(path))
+    for leftover in target.parent.glob(f"{_temporary_prefix(target)}*.tmp"):
+        leftover.unlink(missing_ok=True)
+
+
+def _temporary_prefix(target: Path) -> str:
+    return f".rvnn-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 @contextmanager

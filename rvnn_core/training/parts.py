@@ -1,0 +1,47 @@
+"""A batch may be computed in parts, one after another or in several processes. Its gradient is the sum of theirs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..autodiff import RowGradient
+from ..autodiff.arrays import Array, beside
+
+
+def capped(group: np.ndarray, sizes: np.ndarray, most: int) -> list[np.ndarray]:
+    """Runs of the group's examples with up to `most` nodes in all. An example that has more is a run alone."""
+    ends, parts, first = sizes[group].cumsum(), [], 0
+    while first < len(group):
+        before = ends[first - 1] if first else 0
+        end = max(first + 1, int(ends.searchsorted(before + most, "right")))
+        parts.append(group[first:end])
+        first = end
+    return parts
+
+
+def share(part: np.ndarray, sizes: np.ndarray | None, rank: int, ranks: int) -> np.ndarray:
+    """One of `ranks` runs of about the same number of nodes. It may be empty."""
+    weights = np.ones(len(part)) if sizes is None else sizes[part] + 1.0
+    return part[((weights.cumsum() - weights / 2) * ranks / weights.sum()).astype(int) == rank]
+
+
+def added(gradients: Iterable[Mapping[Any, Array | RowGradient]]) -> dict[Any, Array | RowGradient]:
+    terms: dict[Any, list[Array | RowGradient]] = {}
+    for of_part in gradients:
+        for key, gradient in of_part.items():
+            terms.setdefault(key, []).append(gradient)
+    return {key: _sum(own) for key, own in terms.items()}
+
+
+def _sum(terms: Sequence[Any]) -> Array | RowGradient:
+    if len(terms) == 1:
+        return terms[0]
+    if not all(isinstance(term, RowGradient) for term in terms):
+        first, *others = (term.dense() if isinstance(term, RowGradient) else term for term in terms)
+        return sum(others, first)
+    rows, values = np.unique(np.concatenate([term.rows for term in terms])), terms[0].values
+    total = np.zeros_like(values, shape=(len(rows), *values.shape[1:]), order="C")
+    for term in terms:
+        total[beside(rows.searchsorted(term.rows), total)] += term.values
+    return RowGradient.of_distinct(rows, total, terms[0].shape)
