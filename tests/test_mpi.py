@@ -29,7 +29,20 @@ def test_the_command_matches_one_process(tmp_path, monkeypatch):
     train, dev = treebank(76), treebank(20, 1)  # the last batch has one tree, so one rank has no share
     rv.write_trees(train, "train.txt")
     rv.write_trees(dev, "dev.txt")
-    command = ["-m", "rvnn_core", "train", "rntn", "--train", "train.txt", "--dev", "dev.txt", "--epochs", "3", "--out", "m"]
+    command = [
+        "-m",
+        "rvnn_core",
+        "train",
+        "rntn",
+        "--train",
+        "train.txt",
+        "--dev",
+        "dev.txt",
+        "--epochs",
+        "3",
+        "--out",
+        "m",
+    ]
     done = launch(*command)
     assert (done.returncode, done.stdout, done.stderr.count("epoch 1/3")) == (0, "saved m\n", 1), done.stderr
     for name, weight in rv.TreeClassifier(epochs=3).fit(train, dev=dev).network_.named_parameters().items():

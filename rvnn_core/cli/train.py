@@ -82,7 +82,15 @@ def train(
     reading = task.options_for_cell(rv.CELLS[cell]) if cell in rv.CELLS else {}
     reading |= {name: settings.pop(name) for name in of_reader & settings.keys()}
     fitting = {name: settings.pop(name) for name in of_fit & settings.keys()}
-    inputs = [*fitting.values(), train_path, dev_path, vectors, data_folder, reading.get("parses"), settings.get("init")]
+    inputs = [
+        *fitting.values(),
+        train_path,
+        dev_path,
+        vectors,
+        data_folder,
+        reading.get("parses"),
+        settings.get("init"),
+    ]
     checkpoint, communicator = settings.pop("checkpoint", f"{out}.checkpoint"), launcher.world()
     leads = communicator is None or communicator.Get_rank() == 0
     with launcher.ending_together(communicator):

@@ -84,7 +84,9 @@ class Estimator:
         kind = min((kind for kind in self._kinds.values() if isinstance(self, kind)), key=type(self).__mro__.index)
         # Objects and paths stay out: the weights hold all that came from them.
         settings = {
-            name: plain(getattr(self, name)) for name in kind._defaults() if name not in ("cell", "vectors", "device", "checkpoint", "resume")
+            name: plain(getattr(self, name))
+            for name in kind._defaults()
+            if name not in ("cell", "vectors", "device", "checkpoint", "resume")
         }
         description = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
         description["run"] = vars(self).get("run_")

@@ -111,5 +111,10 @@ def supervised_task(
             yield batch, wanted.take(group if at == "roots" else nodes, 0)
 
     return Task(
-        len(roots), batches, lambda batch: network.fold(batch[0], loss, at, batch[1], rng), data=[trees, wanted], sizes=trees.sizes, rows=network.rows_used(trees.ids)
+        len(roots),
+        batches,
+        lambda batch: network.fold(batch[0], loss, at, batch[1], rng),
+        data=[trees, wanted],
+        sizes=trees.sizes,
+        rows=network.rows_used(trees.ids),
     )

@@ -2,20 +2,21 @@
 
 import math
 import os
-from numbers import Real
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from rvnn_kernels.cpu.threads import get_threads
+
 from ..autodiff.arrays import check_device
 from ..errors import InputError
-from ..training.loop import Loop, Task
-from ..training.progress import Progress
-from rvnn_kernels.cpu.threads import get_threads
 from ..training.checkpoint import Checkpoint, read_checkpoint
 from ..training.fingerprint import fingerprint
+from ..training.loop import Loop, Task
+from ..training.progress import Progress
 from ..training.ranks import Ranks
 from ..trees.textfile import FilePath
 from .estimator import Estimator, plain

@@ -5,4 +5,4 @@ from .losses import cross_entropy
 from .optimizers import OPTIMIZERS, SGD, AdaGrad, Adam, Optimizer
 from .relation_scores import relation_scores
 
-__all__ = ["read_checkpoint", "OPTIMIZERS", "SGD", "AdaGrad", "Adam", "Optimizer", "cross_entropy", "relation_scores"]
+__all__ = ["OPTIMIZERS", "SGD", "AdaGrad", "Adam", "Optimizer", "cross_entropy", "read_checkpoint", "relation_scores"]

@@ -27,7 +27,9 @@ def read_checkpoint(path: FilePath) -> Saved | None:
     description, arrays = model_file.read(path)
     if not isinstance(description, dict) or not description.get("run"):
         raise InputError(f"{path} is a model, not the checkpoint of a run")
-    return Saved(description["run"], description["history"], description.get("state"), arrays, "estimator" in description)
+    return Saved(
+        description["run"], description["history"], description.get("state"), arrays, "estimator" in description
+    )
 
 
 class Checkpoint:
@@ -60,7 +62,9 @@ class Checkpoint:
         start = time.monotonic()
         try:
             remove_leftovers(self.path)
-            model_file.write(self.path, {"run": self.run | {"finished": finished}, "history": history, "state": state}, arrays)
+            model_file.write(
+                self.path, {"run": self.run | {"finished": finished}, "history": history, "state": state}, arrays
+            )
         finally:
             # A large model spends at most a tenth of its time on checkpoints, unless asked for every step.
             self.next_time = time.monotonic() + (self.seconds and max(self.seconds, 9 * (time.monotonic() - start)))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Tensor
-from ..autodiff.tensor import storage
 from ..autodiff.arrays import on_gpu, to_host
-from ..trees import Forest, Tree, TreePairs, as_forest
+from ..autodiff.tensor import storage
+from ..trees import Forest, Tree, as_forest
 
 _PLAIN = (str, bytes, int, float, bool, type(None), np.generic)
 

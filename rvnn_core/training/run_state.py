@@ -57,7 +57,11 @@ def restore(loop: "Loop", saved: Saved) -> bool:
         loop.steps = 1
         loop.progress.say("the run had finished already")
         return True
-    loop.at, loop.steps, loop.rng.bit_generator.state = Position(**state["position"]), state["steps"], state["generator"]
+    loop.at, loop.steps, loop.rng.bit_generator.state = (
+        Position(**state["position"]),
+        state["steps"],
+        state["generator"],
+    )
     loop.copies.saved, loop.copies.average, loop.unread = of("saved"), of("average"), list(of("unread").values())
     for optimizer, counts in zip(loop.optimizers, state["optimizers"], strict=True):
         optimizer.steps, optimizer.rate_scale = counts

@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 import uuid
-import zlib
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
