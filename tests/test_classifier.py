@@ -35,7 +35,7 @@ def interrupt(loop):
 
 
 def poison(loop):
-    loop.parameters[-1].data[...] = np.nan
+    [*loop.parameters.values()][-1].data[...] = np.nan
 
 
 def script_dev_scores(monkeypatch, *scores):

@@ -118,7 +118,7 @@ def test_a_checkpoint_replaces_no_other_file(resume, tmp_path):
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rv.write_trees(TRAIN, "train.txt")
+    Path("train.txt").write_text("\n".join(map(str, TRAIN)))
     return ["train", "--train", "train.txt", "--dim", "4", "--threads", "1", "--quiet"]
 
 

@@ -116,6 +116,7 @@ def test_the_layout_of_version_2(path):
         "fields",
         "pooling",
         "multilabel",
+        "run",
     }
     assert {name: array.shape for name, array in weights.items()} == {
         "embedding": (len(description["words"]) + 1, 6),

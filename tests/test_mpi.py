@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,8 +28,8 @@ def launch(*arguments):
 def test_the_command_matches_one_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     train, dev = treebank(76), treebank(20, 1)  # the last batch has one tree, so one rank has no share
-    rv.write_trees(train, "train.txt")
-    rv.write_trees(dev, "dev.txt")
+    Path("train.txt").write_text("\n".join(map(str, train)))
+    Path("dev.txt").write_text("\n".join(map(str, dev)))
     command = [
         "-m",
         "rvnn_core",

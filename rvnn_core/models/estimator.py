@@ -107,7 +107,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else None
 

@@ -126,7 +126,7 @@ class Trainable(Estimator):
         )
         with self._fitting(loop, network_=network, run_=run, **fitted):
             loop.run(task)
-            run["finished"] = True
+            run.update({"finished": True} if run else {})
 
     def _identity(self, network: Network, task: Task, rng: np.random.Generator, ranks: Ranks) -> dict[str, Any]:
         """What must be the same to resume a run, or to share one. Without either, nothing is worked out."""

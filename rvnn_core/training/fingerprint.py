@@ -16,7 +16,7 @@ _PLAIN = (str, bytes, int, float, bool, type(None), np.generic)
 
 
 def fingerprint(data: Any) -> str:
-    """Of arrays, trees, plain values, and lists, dicts and dataclasses of them. Where trees came from is no part of it."""
+    """Of arrays, trees, plain values, and lists, dicts and dataclasses of them. Origins are no part of it."""
     digest, waiting = hashlib.sha256(), [data]
     while waiting:
         value = waiting.pop()

@@ -2,10 +2,10 @@
 
 import math
 import reprlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,7 +27,10 @@ class Lexicon:
     words: tuple[str, ...]
 
     def __init__(self, words: Iterable[str]) -> None:
-        object.__setattr__(self, "words", distinct([as_word(word) for word in as_list(words, "words")], "words"))
+        listed = as_list(words, "words")
+        if set(map(type, listed)) != {str} or "" in listed:
+            listed = list(map(as_word, listed))
+        object.__setattr__(self, "words", distinct(listed, "words"))
 
     def __repr__(self) -> str:
         return f"<Lexicon of {len(self.words):,} words>"
@@ -76,15 +79,9 @@ def distinct(names: Sequence[Name], what: str) -> tuple[Name, ...]:
     return tuple(names)
 
 
-class _Codes(dict[Any, int]):
-    def __missing__(self, name: Hashable) -> int:
-        code = self[name] = len(self) - 1
-        return code
-
-
 def encode(values: Sequence[Name | None]) -> tuple[np.ndarray, tuple[Name, ...]]:
     """The code of each value, and the distinct values in order of first use."""
-    code_of = _Codes({None: -1})
+    code_of = defaultdict[Any, int](count().__next__, {None: -1})
     codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
     return codes, tuple(code_of)[1:]
 
