@@ -200,7 +200,7 @@ def test_a_failed_save_leaves_no_file(monkeypatch):
 
 
 def poison(loop):
-    loop.parameters[-1].data[...] = float("nan")
+    [*loop.parameters.values()][-1].data[...] = float("nan")
 
 
 @pytest.mark.parametrize(

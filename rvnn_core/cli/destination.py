@@ -61,7 +61,7 @@ class Destination:
             fit()
         except KeyboardInterrupt:
             if hasattr(model, "history_"):
-                note(f"interrupted; saved the best weights so far to {self._save(model)}. --resume goes on from here")
+                note(f"interrupted, and --resume goes on; saved the best weights so far to {self._save(model)}")
             else:
                 note("interrupted before the first training step; nothing was saved")
             raise click.exceptions.Exit(INTERRUPTED) from None
