@@ -9,13 +9,12 @@ import rvnn_core as rv
 from . import options
 from .console import printable
 from .inputs import requested_trees
-from .task import Request
-from .tasks.trees import Trees
+from .task import CATEGORIES, Request
 
 _COUNT = click.IntRange(1)
 
 
-@options.added(Trees.read_options)
+@options.added([CATEGORIES])
 @click.command()
 @click.argument("typed", metavar="[TREE]...", nargs=-1)
 @click.option("--model", "model_path", required=True, metavar="FILE", help="A file from rvnn train.")
@@ -41,13 +40,13 @@ def nearest(
     as_json: bool,
     encoding: str,
     device: str,
-    categories: bool,
+    categories: bool | None,
 ) -> None:
     """Find the phrases whose vectors are nearest to a tree's, such as '((-1 not) (-1 good))'."""
     if bool(typed) == (path is not None):
         raise click.UsageError("give either trees as arguments or --input FILE")
     model = rv.load(model_path, device=device)
-    categories = categories or model.needs_categories_
+    categories = model.needs_categories_ or categories
     queries = requested_trees(Request(typed, path, as_json, encoding), categories)
     trees = rv.read_trees(phrases, encoding, categories=categories)
     index = rv.PhraseIndex(model, trees, min_words=min_words, max_words=max_words)

@@ -25,5 +25,7 @@ _RECIPE = Recipe(
 class ListOpsClassifier(TreeClassifier):
     """A TreeClassifier whose defaults suit ListOps."""
 
+    _takes_text = False
+
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         return _RECIPE

@@ -6,8 +6,8 @@ import click
 
 import rvnn_core as rv
 
-from ..task import Request, Task
-from .trees import Trees, print_classes
+from ..task import NODES, Request, Task
+from .trees import print_classes
 
 
 class ListOps(Task):
@@ -15,7 +15,7 @@ class ListOps(Task):
     read_options = (
         click.Option(["--inner-labels"], is_flag=True, help="ListOps: label each inner node with its value so far."),
     )
-    predict_options = Trees.predict_options
+    predict_options = (NODES,)
 
     def read(self, path: str, encoding: str, **options: Any) -> rv.Forest:
         return rv.datasets.read_listops(path, encoding, **options)
