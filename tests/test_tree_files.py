@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rvnn_core as rv
-from rvnn_core.trees.files import write_trees
 from rvnn_core.trees.names import decode
 
 CONLL = """\
@@ -214,7 +213,7 @@ _FIELDS = {"t": texts, "x": _NUMBERS, "v": st.sampled_from([np.float32([0.1, 2])
 @given(data=st.data())
 def test_written_trees_read_back(folder, name, fields, data):
     forest = data.draw(forests(fields))
-    write_trees(folder / name, forest)
+    rv.write_trees(folder / name, forest)
     found = rv.read_trees(folder / name)
     assert found == forest
     if "txt" not in name:
@@ -232,17 +231,17 @@ def test_str_and_repr_read_back(forest):
 
 def test_constituency_pointers_and_their_order_read_back(tmp_path):
     forest = rv.parse_trees("(S::1 (NP (DT a) (NN b)) (VP c)) (X d)")
-    write_trees(tmp_path / "a.cparents", forest)
+    rv.write_trees(tmp_path / "a.cparents", forest)
     assert (tmp_path / "a.cparents").read_text() == "4 4 5 5 0\n0\n"
     found = rv.read_trees(tmp_path / "a.cparents")
-    write_trees(tmp_path / "a.jsonl", found)
+    rv.write_trees(tmp_path / "a.jsonl", found)
     again = rv.read_trees(tmp_path / "a.jsonl")
     assert forest == found == again
     assert words_in_order(found) == words_in_order(again) == ["a", "b", "c", None, None, "d"]
 
 
 def test_several_roots_are_written_as_such(read, tmp_path):
-    write_trees(tmp_path / "out.conllu", read(CONLL)[1:])
+    rv.write_trees(tmp_path / "out.conllu", read(CONLL)[1:])
     assert (tmp_path / "out.conllu").read_text() == "".join(
         f"{k}\t_\t_\t_\t_\t0\troot\t_\t_\n" for k in ("1\t#", "2\tno")
     ) + "\n"
@@ -252,7 +251,7 @@ def test_several_roots_are_written_as_such(read, tmp_path):
 def test_what_a_format_cannot_hold_is_refused(tmp_path, name):
     tree = rv.Tree(word="a", children=[rv.Tree()], fields=None if name == "t.cparents" else {"rows": 3})
     with pytest.raises(rv.InputError, match=r"field 'rows'|cannot hold"):
-        write_trees(tmp_path / name, tree)
+        rv.write_trees(tmp_path / name, tree)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -282,5 +281,5 @@ def test_damaged_files_are_read_or_refused_by_name(folder, name, edits):
     except rv.InputError as error:
         assert name in str(error)
     else:
-        write_trees(folder / "again.jsonl", forest)
+        rv.write_trees(folder / "again.jsonl", forest)
         assert rv.read_trees(folder / "again.jsonl") == forest
