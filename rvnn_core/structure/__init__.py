@@ -1,6 +1,6 @@
 """Record a cell once, and run it over the structure of a forest."""
 
-from .beam import Beam, beam_step
+from .beam import Beam, beam_search, beam_step
 from .cell import Cell
 from .dropout import dropout, is_training
 from .fold import fold
@@ -14,6 +14,7 @@ __all__ = [
     "Cell",
     "Memory",
     "SlowCellWarning",
+    "beam_search",
     "beam_step",
     "dropout",
     "fold",

@@ -1,0 +1,1 @@
+"""Models that write a tree or a sequence while they attend to their input."""

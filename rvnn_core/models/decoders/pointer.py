@@ -1,0 +1,111 @@
+"""Pointer networks (Vinyals, Fortunato and Jaitly, 2015)."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ...errors import InputError
+from ...trees.sequences import PointerExamples, Runs
+from ..recipes import Recipe
+from .base import ADAM, Decoded, Examples, check_sizes, task_of
+from .pointer_network import PointingNetwork
+from .searching import SearchingModel
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class PointerNetwork(SearchingModel):
+    """From a sequence of vectors to a sequence of positions in it. SearchingModel lists the other settings.
+
+    constraint          What every output obeys: none, distinct, permutation, cycle or tour.
+
+    `hidden`, `hidden_layers`, `activation` and `dropout` describe the layers that embed each vector.
+
+    >>> model = PointerNetwork(dim=16, verbose=False).fit([[3, 1, 2], [5, 9]], [[1, 2, 0], [0, 1]])
+    >>> model.predict([[3, 1, 2]])
+    [[1, 2, 0]]
+    """
+
+    constraint: str = "none"
+    _usual = replace(ADAM, hidden=64, activation="relu", batch_size=64)
+
+    def fit(self, inputs: Any, y: Any = None, *, dev: Any = None, dev_y: Any = None) -> Self:
+        """Train from scratch on `PointerExamples`, or on inputs (length, features) and their lists of positions `y`."""
+        self._check_dev(dev, dev_y)
+        (train, targets), recipe, rng = _with_targets(inputs, y), self._recipe(), self._generator()
+        columns = train.inputs.values.T
+        layout = {
+            "constraint": self.constraint,
+            "mean": [float(column.mean(dtype=float)) for column in columns],
+            "spread": [float(column.std(dtype=float)) or 1.0 for column in columns],
+            "longest": int(targets.sizes.max()),
+        }
+        network, held = PointingNetwork(recipe, layout, rng), None if dev is None else _with_targets(dev, dev_y)
+        task = task_of(
+            _examples(network, train, targets), held and _examples(network, *held), lambda: self.score(dev, dev_y), rng
+        )
+        self._train(network, task, rng)
+        return self
+
+    def predict(self, inputs: Any) -> list[list[int]]:
+        """For each input, the positions that the model points to before END."""
+        return self._outputs(self.decode(inputs))
+
+    def decode(self, inputs: Any) -> Decoded:
+        """The same, with each output's log-probability and whether it ended within `max_size` steps."""
+        network, examples = self.network_, inputs if isinstance(inputs, PointerExamples) else PointerExamples(inputs)
+        runs = _checked_inputs(network, examples)
+        found = self._searched(lambda group, *rest: network.search(runs.take(group), *rest), runs.sizes, runs.sizes)
+        return found._replace(outputs=[output.tolist() for output in found.outputs])
+
+    def evaluate(self, inputs: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
+        """The share of outputs that equal their targets, and of those that ended within `max_size`."""
+        examples, targets = _with_targets(inputs, y)
+        return self._scores(self.decode(examples), [target.tolist() for target in targets.each()])
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.network_.layout["mean"])
+
+    def _rebuild(self, description: dict[str, Any], cell: Any) -> None:
+        recipe = Recipe(**description["recipe"])
+        self.network_ = PointingNetwork(recipe, description["network"], np.random.default_rng(0))
+
+
+def _with_targets(inputs: Any, y: Any) -> tuple[PointerExamples, Runs]:
+    examples = inputs if isinstance(inputs, PointerExamples) else PointerExamples(inputs)
+    if y is not None:
+        examples = PointerExamples(examples.inputs, y, examples.origins)
+    if not len(examples):
+        raise InputError("there are no examples")
+    if examples.targets is None:
+        raise InputError(f"{examples.locate(0)} has no target")
+    check_sizes(examples.targets.sizes, examples.locate, "target", "positions", least=0)
+    return examples, examples.targets
+
+
+def _checked_inputs(network: PointingNetwork, examples: PointerExamples) -> Runs:
+    check_sizes(examples.inputs.sizes, examples.locate, "input", "items")
+    if len(examples) and (found := examples.inputs.values.shape[1]) != (wanted := len(network.layout["mean"])):
+        raise InputError(f"{examples.locate(0)}: the input has {found} features, and the model was trained on {wanted}")
+    return examples.inputs
+
+
+def _examples(network: PointingNetwork, given: PointerExamples, targets: Runs) -> Examples:
+    inputs, constraint = _checked_inputs(network, given), network.constraint
+    examples = Examples(
+        inputs.sizes,
+        targets.sizes,
+        lambda group, rng: network.losses(inputs.take(group), targets.take(group), rng),
+        [*inputs, *targets],
+    )
+    for group in examples.groups(np.arange(len(given))) if constraint.distinct else ():
+        sizes = examples.sizes[group]
+        ended = targets.take(group).ended(sizes)
+        allowed = constraint.along(ended, sizes, sizes.max() + 1)[np.arange(len(ended.values)), ended.values]
+        if not allowed.all():
+            raise InputError(
+                f"{given.locate(group[ended.owners()[allowed.argmin()]])}: the target breaks the constraint "
+                f"{network.layout['constraint']}, which is {constraint.meaning}"
+            )
+    return examples

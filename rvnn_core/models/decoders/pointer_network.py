@@ -1,0 +1,100 @@
+"""The weights of a pointer network, its loss, and its search."""
+
+from typing import Any
+
+import numpy as np
+
+from ...autodiff import Parameter, Tensor, concat, log_softmax, where
+from ...autodiff.arrays import beside
+from ...autodiff.tensor import storage
+from ...cells.translation import LSTMGates
+from ...structure import Beam, Cell, Memory, beam_search, fold
+from ...structure.beam import Found
+from ...structure.step import Step
+from ...trees.sequences import Runs
+from ..network import Network
+from ..recipes import Recipe
+from .constraints import NEVER, constraint_named
+from .reader import Reader, chains_of
+
+_SHARPNESS = 4.0  # near ties need large scores, which Adam's small steps would take long to reach
+
+
+class PointerDecoder(Cell):
+    """An LSTM on the item that was chosen last. An item's row is its vector y and then its key k.
+
+    Item j scores v · tanh(k_j - k_last + Q h), where v = V h + b.
+    """
+
+    def __init__(self, dim: int, features: int, rng: np.random.Generator) -> None:
+        super().__init__(dim, 2 * dim, rng)
+        self.lstm, self.Q, self.V, self.b = LSTMGates(self, dim), *(self.weight(dim, dim) for _ in "QV"), self.weight(dim)
+        self.K, self.K_input = self.weight(dim, dim), self.weight(dim, features, std=1.0)
+
+    def row(self, state: tuple[Tensor, ...], features: Tensor) -> Tensor:
+        """A head of the encoder."""
+        return concat(state[0], self.K @ state[0] + self.K_input @ features)
+
+    def leaf(self, x: Tensor) -> tuple[Tensor, ...]:
+        return self.unary((np.zeros(self.dim),) * 3, x)
+
+    def unary(self, before: Any, x: Tensor) -> tuple[Tensor, ...]:
+        return *self.lstm(x[: self.dim], *before[:2]), x[self.dim :]
+
+    def log_probabilities(self, state: tuple[Tensor, ...], allowed: Tensor, memory: Any) -> Tensor:
+        h, _, key = state
+        scores = memory[self.dim :].additive(self.Q @ h - key, self.V @ h + self.b)
+        return log_softmax(_SHARPNESS * scores, mask=allowed)
+
+    def loss(self, state: tuple[Tensor, ...], marks: Tensor, memory: Any) -> Tensor:
+        """A position's mark is 0 if it is ruled out, 1 if it is allowed, and 2 if it is the target."""
+        return -where(marks > 1, self.log_probabilities(state, marks, memory), 0).sum()
+
+
+class PointingNetwork(Network):
+    """`layout` has the constraint, the mean and the spread of each feature, and the length of the longest target."""
+
+    def __init__(self, recipe: Recipe, layout: dict[str, Any], rng: np.random.Generator) -> None:
+        self.recipe, self.layout, self.constraint = recipe, layout, constraint_named(layout["constraint"])
+        features = len(layout["mean"]) + 1  # the last marks END, whose vector is learnt from that alone
+        self.reader = Reader(recipe.dim, rng, self.feed_forward(features, recipe.dim, rng))
+        self.decoder = PointerDecoder(recipe.dim, features, rng)
+        self.step = Step(self.decoder, "unary", self.decoder.log_probabilities)
+
+    def encode(self, inputs: Runs, rng: np.random.Generator | None) -> tuple[Memory, np.ndarray]:
+        """A row for each item and for END, and where each input's rows start."""
+        scaled = np.zeros((len(inputs.values), len(self.layout["mean"]) + 1), self.decoder.b.dtype)
+        scaled[:, :-1] = (inputs.values - self.layout["mean"]) / self.layout["spread"]
+        features, offsets = Runs(scaled, inputs.offsets).ended(np.eye(scaled.shape[1])[-1])
+        table, ids = Tensor(beside(features, storage(self.decoder.b))), Runs(np.arange(len(features)), offsets)
+        return Memory(self.reader(table, ids, rng, head=self.decoder.row, targets=features), offsets), offsets[:-1]
+
+    def losses(self, inputs: Runs, targets: Runs, rng: np.random.Generator | None) -> Tensor:
+        (memory, starts), sizes = self.encode(inputs, rng), inputs.sizes
+        targets = targets.ended(sizes)
+        marks = self.constraint.along(targets, sizes, memory.width).astype(np.int8)
+        marks[np.arange(len(marks)), targets.values] = 2
+        chosen = targets.values + starts.repeat(targets.sizes)
+        previous = np.concatenate([chosen[-1:], chosen[:-1]])
+        previous[targets.offsets[:-1]] = starts + sizes  # END's row, which has read the whole input, comes first
+        chains = chains_of(targets.offsets)
+        return fold(self.decoder, chains, memory.values, previous, memory=memory, head=self.decoder.loss, targets=marks)
+
+    def search(self, inputs: Runs, limits: np.ndarray, width: int) -> Found:
+        (memory, starts), sizes = self.encode(inputs, None), inputs.sizes
+        states: Any = (np.zeros((len(sizes), self.decoder.dim), memory.values.dtype),) * 3
+        states = tuple(beside(part, storage(memory.values)) for part in states)
+        chosen_at, step = np.full((len(sizes), memory.width), NEVER, np.int32), 0
+
+        def advance(beam: Beam) -> tuple[np.ndarray, None]:
+            nonlocal states, chosen_at, step
+            rows, own_sizes = np.arange(len(beam.rows)), sizes[beam.owners]
+            chosen_at, last = chosen_at.take(beam.rows, 0), beam.choices if step else own_sizes
+            if step:
+                chosen_at[rows, last] = np.minimum(chosen_at[rows, last], step - 1)
+            allowed = self.constraint.allowed(chosen_at, np.full(len(rows), step), own_sizes)
+            ids, own, step = starts[beam.owners] + last, memory.select(beam.owners), step + 1
+            states, gains = self.step(states, beam.rows, inputs=memory.values, ids=ids, memory=own, targets=allowed)
+            return gains.numpy(), None
+
+        return beam_search(advance, sizes, limits, width)

@@ -1,0 +1,144 @@
+"""Sequences of differing lengths as flat arrays, and the examples of a pointer network."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rvnn_core.errors import InputError
+from rvnn_core.trees.names import as_list, describe
+from rvnn_core.trees.shape import offsets_of, ranges
+
+_LARGEST = 1e30  # leaves room to add such numbers up in float32
+
+
+class Runs(NamedTuple):
+    """Sequence i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequence[np.ndarray]) -> "Runs":
+        sizes = np.fromiter(map(len, sequences), np.int64, len(sequences))
+        return cls(np.concatenate(sequences) if len(sequences) else np.zeros(0, int), offsets_of(sizes))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def owners(self) -> np.ndarray:
+        """Each value's sequence."""
+        return np.arange(len(self.offsets) - 1).repeat(self.sizes)
+
+    def places(self) -> np.ndarray:
+        """Each value's position in its sequence."""
+        return np.arange(len(self.values)) - self.offsets[:-1].repeat(self.sizes)
+
+    def mirrored(self) -> np.ndarray:
+        """The rows that reverse each sequence."""
+        return (self.offsets[:-1] + self.offsets[1:] - 1).repeat(self.sizes) - np.arange(len(self.values))
+
+    def take(self, chosen: np.ndarray) -> "Runs":
+        starts = self.offsets[chosen]
+        sizes = self.offsets[chosen + 1] - starts
+        return Runs(self.values.take(ranges(starts, sizes), 0), offsets_of(sizes))
+
+    def ended(self, last: Any) -> "Runs":
+        """With one more value after each sequence."""
+        offsets = self.offsets + np.arange(len(self.offsets))
+        values, inner = np.empty((offsets[-1], *self.values.shape[1:]), self.values.dtype), np.ones(offsets[-1], bool)
+        inner[offsets[1:] - 1] = False
+        values[inner], values[offsets[1:] - 1] = self.values, last
+        return Runs(values, offsets)
+
+    def each(self) -> list[np.ndarray]:
+        return [self.values[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+
+class PointerExamples:
+    """A sequence of (input, target). An input is (length, features), and a target lists positions in it, from 0.
+
+    `origins` name the examples in messages. Without targets, the examples can only be decoded.
+
+    >>> examples = PointerExamples([[[0.5], [0.1]], [[0.3]]], [[1, 0], [0]])
+    >>> len(examples), examples[0][1].tolist(), len(examples[1:])
+    (2, [1, 0], 1)
+    """
+
+    def __init__(self, inputs: Any, targets: Any = None, origins: Iterable[str] | None = None) -> None:
+        self.origins = None if origins is None else as_list(origins, "origins")
+        inputs = inputs if isinstance(inputs, Runs | np.ndarray) else as_list(inputs, "inputs")
+        targets = targets if isinstance(targets, Runs | None) else as_list(targets, "targets")
+        count = _count(inputs)
+        for name, column in ("targets", targets), ("origins", self.origins):
+            if column is not None and _count(column) != count:
+                raise InputError(f"there are {_count(column)} {name} for {count} inputs; give one for each")
+        self.inputs = self._checked_inputs(inputs)
+        self.targets = None if targets is None else self._checked_targets(targets)
+
+    def locate(self, example: int) -> str:
+        return f"example {example}" if self.origins is None else self.origins[example]
+
+    def __len__(self) -> int:
+        return _count(self.inputs)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        return zip(self.inputs.each(), self.targets.each() if self.targets else [None] * len(self), strict=True)
+
+    def __getitem__(self, key: Any) -> Any:
+        chosen = np.array([range(len(self))[key]]) if isinstance(key, int | np.integer) else np.arange(len(self))[key]
+        inputs, targets = self.inputs.take(chosen), self.targets and self.targets.take(chosen)
+        if isinstance(key, int | np.integer):
+            return inputs.values, targets and targets.values
+        return PointerExamples(inputs, targets, self.origins and [self.origins[row] for row in chosen])
+
+    def __repr__(self) -> str:
+        return f"<PointerExamples: {len(self):,}>"
+
+    def _checked_inputs(self, given: Any) -> Runs:
+        if isinstance(given, np.ndarray) and given.ndim == 3 and given.size and given.dtype.kind in "fiub":
+            given = Runs(given.reshape(-1, given.shape[2]), np.arange(len(given) + 1) * given.shape[1])
+        if not isinstance(given, Runs):
+            arrays = [self._array(number, one, "input", "fiub", 2) for number, one in enumerate(given)]
+            arrays = [array if array.ndim == 2 else array[:, None] for array in arrays]
+            for number, array in enumerate(arrays):
+                if not array.size:
+                    raise InputError(f"{self.locate(number)}: the input is empty")
+                if array.shape[1] != arrays[0].shape[1]:
+                    raise InputError(
+                        f"{self.locate(number)}: the input has {array.shape[1]} features, "
+                        f"and the first has {arrays[0].shape[1]}"
+                    )
+            given = Runs.of(arrays)
+        values = given.values if given.values.dtype.kind == "f" else given.values.astype(float)
+        if values.size and not -_LARGEST < float(values.min()) <= float(values.max()) < _LARGEST:
+            example = given.owners()[(abs(values.astype(float)) < _LARGEST).all(1).argmin()]
+            raise InputError(f"{self.locate(example)}: the input has a number that is not finite, or beyond {_LARGEST}")
+        return Runs(values, given.offsets)
+
+    def _checked_targets(self, given: Any) -> Runs:
+        if not isinstance(given, Runs):
+            given = Runs.of([self._array(n, one, "target", "iu", 1).astype(np.int64) for n, one in enumerate(given)])
+        sizes = self.inputs.sizes.astype(np.int32).repeat(given.sizes)
+        for row in np.flatnonzero((given.values < 0) | (given.values >= sizes))[:1]:
+            raise InputError(
+                f"{self.locate(given.owners()[row])}: the target points to {given.values[row]}, "
+                f"outside its input, whose positions run from 0 to {sizes[row] - 1}"
+            )
+        return Runs(given.values.astype(np.int32, copy=False), given.offsets)
+
+    def _array(self, number: int, given: Any, what: str, kinds: str, most_axes: int) -> np.ndarray:
+        try:
+            array = np.asarray(given)
+        except ValueError:
+            array = np.array(None)
+        if not 1 <= array.ndim <= most_axes or (array.size and array.dtype.kind not in kinds):
+            wanted = "numbers, or vectors of one length" if most_axes == 2 else "integer positions"
+            raise InputError(f"{self.locate(number)}: the {what} must list {wanted}, not {describe(given)}")
+        return array
+
+
+def _count(column: Any) -> int:
+    return len(column.offsets) - 1 if isinstance(column, Runs) else len(column)
