@@ -16,7 +16,10 @@ LENGTHS, DEV = (5, 6, 7, 8, 9, 10, 10, 10), 1000
 
 
 def hulls(folder: Path) -> Callable[[int], Callable[[], Scores]]:
-    tests = {"5": points.read_pointers(folder / "convex_hull_5_test.txt"), "10": points.generate_hulls(10_000, 10, seed=110)}
+    tests = {
+        "5": points.read_pointers(folder / "convex_hull_5_test.txt"),
+        "10": points.generate_hulls(10_000, 10, seed=110),
+    }
     tests |= {f"{n}_unseen": points.generate_hulls(2000, n, seed=100 + n) for n in (4, 12, 15, 20, 50)}
     dev = points.generate_hulls(DEV, 10, seed=1, exclude=tests.values())
     train = points.generate_hulls(250_000, LENGTHS, seed=2, exclude=[dev, *tests.values()])
@@ -24,7 +27,9 @@ def hulls(folder: Path) -> Callable[[int], Callable[[], Scores]]:
     def run(seed: int) -> Callable[[], Scores]:
         model = rv.PointerNetwork(epochs=5, decay=0.5, random_state=seed).fit(train, dev=dev)
         return lambda: {
-            f"hull_{name}_beam_{beam}": points.hull_scores(test, model.set_params(beam=beam).predict(test))["polygon_accuracy"]
+            f"hull_{name}_beam_{beam}": points.hull_scores(test, model.set_params(beam=beam).predict(test))[
+                "polygon_accuracy"
+            ]
             for name, test in tests.items()
             for beam in (1, 4)
         }

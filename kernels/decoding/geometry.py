@@ -85,7 +85,7 @@ def _tour_kernel() -> Any:
 
 
 def convex_hulls(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For finite float64 (sets, n, 2): rows of corners, counter-clockwise from the lowest and back to it; their sizes."""
+    """For finite float64 (sets, n, 2): corners, counter-clockwise from the lowest and back to it, and how many."""
     out, sizes = np.empty((len(sets), sets.shape[1] + 1), np.int64), np.empty(len(sets), np.int64)
     _hull_kernel()(sets, np.ascontiguousarray(np.lexsort((sets[:, :, 1], sets[:, :, 0]))), out, sizes)
     return out, sizes

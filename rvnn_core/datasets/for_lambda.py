@@ -65,7 +65,7 @@ def for_to_lambda(programs: Trees) -> Forest:
 
 
 def for_lengths(programs: Trees) -> np.ndarray:
-    """The number of tokens in each program when it is written out, as in `for x = 0 ; x < 9 ; x + 1 do y = x endfor`."""
+    """The tokens in each program when it is written out, as in `for x = 0 ; x < 9 ; x + 1 do y = x endfor`."""
     forest = as_forest(programs)
     tokens = np.array([_KEYWORDS.get(word, 1) for word in forest.lexicon.words], int)[forest.tokens]
     return np.diff(np.append(0, tokens.cumsum())[forest.offsets])
@@ -146,7 +146,9 @@ def _check(forest: Forest) -> None:
         fits = arity == len(wanted) and all(a == b or a + b == "ev" for a, b in zip(wanted, found, strict=True))
         reserved = not arity and word in ("", "f", "_", "Unit", *_ARITY)
         if not fits or reserved or (node in roots and kind != "s"):
-            raise InputError(f"{forest.locate(node)}: {word!r} with these {arity} children is not part of a FOR program")
+            raise InputError(
+                f"{forest.locate(node)}: {word!r} with these {arity} children is not part of a FOR program"
+            )
         stack[len(stack) - arity :] = [kind]
 
 

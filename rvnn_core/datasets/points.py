@@ -1,4 +1,4 @@
-"""Convex hulls and shortest tours of points in the plane (Vinyals, Fortunato and Jaitly, 2015): files, labels, scores."""
+"""Convex hulls and shortest tours in the plane (Vinyals, Fortunato and Jaitly, 2015): files, labels, scores."""
 
 import re
 import reprlib
@@ -22,25 +22,25 @@ _OUTPUT = re.compile("output", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 
 
-def read_pointers(path: FilePath, encoding: str = "utf-8-sig", features: int = 2) -> PointerExamples:
-    """Read lines `x1 y1 x2 y2 ... output i1 i2 ...`, where positions count from 1. `features` numbers make a point.
+def read_pointers(path: FilePath, encoding: str = "utf-8-sig", coordinates: int = 2) -> PointerExamples:
+    """Read lines `x1 y1 x2 y2 ... output i1 i2 ...`, where positions count from 1. `coordinates` numbers make a point.
 
     If no line has `output`, the examples have no targets.
     """
     lines, name = read_lines(path, encoding), name_of(path)
     if not lines:
         raise InputError(f"{name} has no examples")
-    return parse_pointers([line for _, line in lines], features, [f"{name}, line {number}" for number, _ in lines])
+    return parse_pointers([line for _, line in lines], coordinates, [f"{name}, line {number}" for number, _ in lines])
 
 
-def parse_pointers(lines: Iterable[str], features: int = 2, origins: Sequence[str] | None = None) -> PointerExamples:
+def parse_pointers(lines: Iterable[str], coordinates: int = 2, origins: Sequence[str] | None = None) -> PointerExamples:
     """The same from text."""
-    if not (isinstance(features, int | np.integer) and features >= 1):
-        raise InputError(f"features must be a whole number, at least 1, not {features!r}")
+    if not (isinstance(coordinates, int | np.integer) and coordinates >= 1):
+        raise InputError(f"coordinates must be a whole number, at least 1, not {coordinates!r}")
     inputs, targets = [], []
     for number, line in enumerate(lines):
         try:
-            points, target = _example(line, features)
+            points, target = _example(line, coordinates)
             if targets and (target is None) != (targets[0] is None):
                 raise InputError(f"it has {'no' if target is None else 'an'} `output`, unlike the first line")
         except InputError as error:
@@ -50,20 +50,22 @@ def parse_pointers(lines: Iterable[str], features: int = 2, origins: Sequence[st
     return PointerExamples(inputs, None if targets and targets[0] is None else targets, origins)
 
 
-def _example(line: str, features: int) -> tuple[np.ndarray, list[int] | None]:
+def _example(line: str, coordinates: int) -> tuple[np.ndarray, list[int] | None]:
     if "," in line and "." not in line and _DECIMAL_COMMA.search(line) and re.search(r"\d,\d+[\s;]+-?\d+,\d", line):
         raise InputError("its commas could be decimal marks or separators; write numbers with a decimal point")
     before, *after = _OUTPUT.split(line.replace(",", " ").replace(";", " "), 1)
     numbers = _converted(before, float, "a number")
     if not numbers:
         raise InputError("the input is empty")
-    if len(numbers) % features:
-        raise InputError(f"its {len(numbers)} numbers do not make points of {features}; set features if that is wrong")
-    count, target = len(numbers) // features, _converted("".join(after), int, "a position")
+    if len(numbers) % coordinates:
+        raise InputError(
+            f"its {len(numbers)} numbers do not make points of {coordinates}; set coordinates if that is wrong"
+        )
+    count, target = len(numbers) // coordinates, _converted("".join(after), int, "a position")
     for position in target:
         if not 1 <= position <= count:
             raise InputError(f"the target points to {position}, outside its input, whose points are 1 to {count}")
-    return np.array(numbers).reshape(count, features), [position - 1 for position in target] if after else None
+    return np.array(numbers).reshape(count, coordinates), [position - 1 for position in target] if after else None
 
 
 def _converted(text: str, kind: Callable[[str], Any], what: str) -> list[Any]:

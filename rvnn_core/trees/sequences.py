@@ -1,13 +1,13 @@
-"""Sequences of differing lengths as flat arrays, and the examples of a pointer network."""
+"""Sequences of differing lengths as flat arrays, and the examples of the pointer networks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rvnn_core.errors import InputError
-from rvnn_core.trees.names import as_list, describe
+from rvnn_core.trees.names import as_list, as_word, describe
 from rvnn_core.trees.shape import offsets_of, ranges
 
 _LARGEST = 1e30  # leaves room to add such numbers up in float32
@@ -57,7 +57,17 @@ class Runs(NamedTuple):
         return [self.values[start:end] for start, end in pairwise(self.offsets.tolist())]
 
 
-class PointerExamples:
+class _Examples(Sized):
+    origins: list[str] | None
+
+    def locate(self, example: int) -> str:
+        return f"example {example}" if self.origins is None else self.origins[example]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,}>"
+
+
+class PointerExamples(_Examples):
     """A sequence of (input, target). An input is (length, features), and a target lists positions in it, from 0.
 
     `origins` name the examples in messages. Without targets, the examples can only be decoded.
@@ -71,15 +81,9 @@ class PointerExamples:
         self.origins = None if origins is None else as_list(origins, "origins")
         inputs = inputs if isinstance(inputs, Runs | np.ndarray) else as_list(inputs, "inputs")
         targets = targets if isinstance(targets, Runs | None) else as_list(targets, "targets")
-        count = _count(inputs)
-        for name, column in ("targets", targets), ("origins", self.origins):
-            if column is not None and _count(column) != count:
-                raise InputError(f"there are {_count(column)} {name} for {count} inputs; give one for each")
+        _check_counts(inputs, targets, self.origins)
         self.inputs = self._checked_inputs(inputs)
         self.targets = None if targets is None else self._checked_targets(targets)
-
-    def locate(self, example: int) -> str:
-        return f"example {example}" if self.origins is None else self.origins[example]
 
     def __len__(self) -> int:
         return _count(self.inputs)
@@ -93,9 +97,6 @@ class PointerExamples:
         if isinstance(key, int | np.integer):
             return inputs.values, targets and targets.values
         return PointerExamples(inputs, targets, self.origins and [self.origins[row] for row in chosen])
-
-    def __repr__(self) -> str:
-        return f"<PointerExamples: {len(self):,}>"
 
     def _checked_inputs(self, given: Any) -> Runs:
         if isinstance(given, np.ndarray) and given.ndim == 3 and given.size and given.dtype.kind in "fiub":
@@ -142,3 +143,44 @@ class PointerExamples:
 
 def _count(column: Any) -> int:
     return len(column.offsets) - 1 if isinstance(column, Runs) else len(column)
+
+
+def _check_counts(inputs: Any, targets: Any, origins: list[str] | None) -> None:
+    for name, column in ("targets", targets), ("origins", origins):
+        if column is not None and _count(column) != _count(inputs):
+            raise InputError(f"there are {_count(column)} {name} for {_count(inputs)} inputs; give one for each")
+
+
+class WordPairs(_Examples):
+    """A sequence of (source, target), each a list of words. A string is cut at white space.
+
+    Without targets, which are then an empty list, the sources can only be decoded.
+    """
+
+    def __init__(self, sources: Any, targets: Any = None, origins: Iterable[str] | None = None) -> None:
+        self.origins = None if origins is None else as_list(origins, "origins")
+        sources, given = as_list(sources, "sources"), None if targets is None else as_list(targets, "targets")
+        _check_counts(sources, given, self.origins)
+        self.sources, self.targets = (list(map(self._words, range(len(side)), side)) for side in (sources, given or []))
+
+    @classmethod
+    def of(cls, pairs: Any) -> "WordPairs":
+        if isinstance(pairs, WordPairs):
+            return pairs
+        listed = as_list(pairs, "pairs")
+        for number, pair in enumerate(listed):
+            if not (isinstance(pair, tuple | list) and len(pair) == 2):
+                raise InputError(f"example {number} is {describe(pair)}; give (source, target) for each, or pass y")
+        return cls([pair[0] for pair in listed], [pair[1] for pair in listed])
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[tuple[list[str], list[str]]]:
+        return zip(self.sources, self.targets or [[]] * len(self), strict=True)
+
+    def _words(self, number: int, given: Any) -> list[str]:
+        try:
+            return given.split() if isinstance(given, str) else list(map(as_word, as_list(given, "a source or target")))
+        except InputError as error:
+            raise InputError(f"{self.locate(number)}: {error}") from None

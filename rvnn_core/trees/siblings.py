@@ -40,7 +40,9 @@ def left_child_right_sibling(forest: Forest) -> Siblings:
     order[reading - ancestors + covered - 1] = nodes
     branches = HAS_CHILD * (forest.arity > 0) + HAS_SIBLING * (last_sibling > nodes)
     sides = (parents >= 0) & (first > first[parents])
-    return Siblings(*(column[order].astype(np.int32) for column in (nodes, branches, sides, reading, nodes - first + 1, covered)))
+    return Siblings(
+        *(column[order].astype(np.int32) for column in (nodes, branches, sides, reading, nodes - first + 1, covered))
+    )
 
 
 class Level(NamedTuple):

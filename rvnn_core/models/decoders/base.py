@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 1 << 14
 
 ADAM = Recipe(
     dim=64,
-    batch_size=32,
+    batch_size=16,
     epochs=10,
     optimizer="adam",
     learning_rate=0.005,
@@ -120,9 +120,7 @@ class Examples(NamedTuple):
         return float(sum(self.losses(group, None).numpy().sum(dtype=float) for group in groups)) / len(self.sizes)
 
 
-def task_of(
-    train: Examples, dev: Examples | None, dev_accuracy: Callable[[], float], rng: np.random.Generator
-) -> Task:
+def task_of(train: Examples, dev: Examples | None, dev_accuracy: Callable[[], float], rng: np.random.Generator) -> Task:
     """The loss picks the epoch, as exact matches can stay at 0 or 1 while a model improves."""
 
     def batches(groups: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:

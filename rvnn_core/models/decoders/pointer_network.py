@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff import Parameter, Tensor, concat, log_softmax, where
+from ...autodiff import Tensor, concat, log_softmax, where
 from ...autodiff.arrays import beside
 from ...autodiff.tensor import storage
 from ...cells.translation import LSTMGates
@@ -28,7 +28,11 @@ class PointerDecoder(Cell):
 
     def __init__(self, dim: int, features: int, rng: np.random.Generator) -> None:
         super().__init__(dim, 2 * dim, rng)
-        self.lstm, self.Q, self.V, self.b = LSTMGates(self, dim), *(self.weight(dim, dim) for _ in "QV"), self.weight(dim)
+        self.lstm, self.Q, self.V, self.b = (
+            LSTMGates(self, dim),
+            *(self.weight(dim, dim) for _ in "QV"),
+            self.weight(dim),
+        )
         self.K, self.K_input = self.weight(dim, dim), self.weight(dim, features, std=1.0)
 
     def row(self, state: tuple[Tensor, ...], features: Tensor) -> Tensor:

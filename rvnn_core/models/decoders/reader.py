@@ -42,5 +42,7 @@ class Reader(Module):
     def __call__(self, table: Tensor, ids: Runs, rng: np.random.Generator | None, **options: Any) -> Tensor:
         """A row for each id, which has seen its whole sequence. `options` are those of the last `fold`."""
         chains, mirror, training = chains_of(ids.offsets), ids.mirrored(), rng is not None
-        back = fold(self.backward, chains, table, ids.values[mirror], head=self.backward.output, training=training, rng=rng)
+        back = fold(
+            self.backward, chains, table, ids.values[mirror], head=self.backward.output, training=training, rng=rng
+        )
         return fold(self.forward, chains, back, mirror, **{"head": self.forward.output} | options)

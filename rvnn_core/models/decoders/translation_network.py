@@ -61,7 +61,9 @@ class TranslationNetwork(Network):
             for symbols in (self.source_symbols, self.target_symbols)
         )
         self.encoder = SiblingLSTM(recipe.dim, recipe.word_dim, rng)
-        self.decoder = AttentiveDecoder(recipe.dim, recipe.word_dim, rng, 2, LINKS * layout["moves"], layout["attention"])
+        self.decoder = AttentiveDecoder(
+            recipe.dim, recipe.word_dim, rng, 2, LINKS * layout["moves"], layout["attention"]
+        )
         self.head = NodeHead(self.feed_forward(recipe.dim, len(self.target_symbols) - 1 + _BRANCHES, rng))
         self.steps = [Step(self.decoder, "child", self.head.log_probabilities, side) for side in (0, 1)]
 
