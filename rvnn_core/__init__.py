@@ -62,6 +62,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
 from .models.similarity import node_similarity
 from .models.text.sentences import split_sentences
@@ -171,6 +172,7 @@ __all__ = [
     "TreePairs",
     "TreeRNN",
     "TreeRegressor",
+    "TreeTranslator",
     "Vectors",
     "Vocabulary",
     "absolute",
