@@ -62,6 +62,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
 from .models.similarity import node_similarity
@@ -157,6 +158,7 @@ __all__ = [
     "ParaphraseDetector",
     "PhraseIndex",
     "Picture",
+    "PointerNetwork",
     "RecordingError",
     "RelationClassifier",
     "RowGradient",
