@@ -62,6 +62,7 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.decoders.base import Decoded
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
@@ -136,6 +137,7 @@ __all__ = [
     "Cell",
     "ChildAttention",
     "ChildSumTreeLSTM",
+    "Decoded",
     "Decoder",
     "DeviceError",
     "DivergenceError",
