@@ -8,7 +8,8 @@ import numpy as np
 from ..autodiff import Tensor, concat
 from ..autodiff.arrays import Array, Shape
 from ..autodiff.shaping import Assemble
-from ..autodiff.tensor import as_tensors
+from ..autodiff.tape import active_tape
+from ..autodiff.tensor import as_tensors, storage
 from ..errors import InputError, RecordingError
 from ..trees import Forest
 from ..trees.reshape import lone_nodes
@@ -77,11 +78,11 @@ class Step:
         count = len(pieces[0])
         if any(len(piece) != count for piece in pieces):
             raise InputError(f"the rows and the inputs differ in number: {[len(piece) for piece in pieces]}")
-        key = tuple(part.shape[1:] for part in parts), is_tuple, None if inputs is None else pieces[-1].shape[1:]
-        if key not in self._callers:
-            self._callers[key] = (_NodeCaller if self.method == "node" else _Caller)(self, *key)
-        caller = self._callers[key]
-        forest, table = caller.lay_out([piece.reshape(count, -1) for piece in pieces])
+        flat, size = [piece.reshape(count, -1) for piece in pieces], len(parts)
+        read = [_joined(flat[k * size : (k + 1) * size]) for k in range(self.reads)]
+        shapes = tuple(part.shape[1:] for part in parts)
+        caller = self.caller(shapes, is_tuple, None if inputs is None else pieces[-1].shape[1:])
+        forest, table = caller.lay_out(read + flat[self.reads * size :])
         if categories is not None:
             categories = np.repeat(categories, forest.n_nodes // count)
         results = fold(
@@ -96,6 +97,13 @@ class Step:
             runner=runner,
         )
         return results if self.report is None else self.report.split(results)
+
+    def caller(self, shapes: tuple[Shape, ...], is_tuple: bool, input_shape: Shape | None) -> "_Caller":
+        """The cell that runs the method on such states. Fold it over what its `lay_out` gives."""
+        key = shapes, is_tuple, input_shape
+        if key not in self._callers:
+            self._callers[key] = (_NodeCaller if self.method == "node" else _Caller)(self, *key)
+        return self._callers[key]
 
     def _leaves(
         self, inputs: Tensor | Array, ids: Any, categories: Any, targets: Array, memory: Memory | None, runner: str
@@ -144,7 +152,8 @@ class _Caller(Cell):
         self.shapes, self.is_tuple, self.input_shape = shapes, is_tuple, input_shape
 
     def lay_out(self, pieces: list[Tensor]) -> tuple[Forest, Tensor]:
-        return lone_nodes(len(pieces[0])), concat(*pieces) if len(pieces) > 1 else pieces[0]
+        """`pieces` has flat rows of each state that is read, and then of the input if there is one."""
+        return lone_nodes(len(pieces[0])), _joined(pieces)
 
     def leaf(self, x: Tensor) -> Any:
         count = len(self.shapes)
@@ -172,9 +181,7 @@ class _NodeCaller(_Caller):
     """`node` reduces over children, so it needs real ones: leaves that hold the given states."""
 
     def lay_out(self, pieces: list[Tensor]) -> tuple[Forest, Tensor]:
-        count, parts = len(pieces[0]), len(self.shapes)
-        nodes = [concat(*pieces[k * parts : (k + 1) * parts]) for k in range(self.reads)]
-        nodes.append(nodes[0] if self.input_shape is None else pieces[-1])
+        count, nodes = len(pieces[0]), [*pieces[: self.reads], pieces[-1]]
         widen = Assemble(-1, max(node.shape[1] for node in nodes), (0,))
         table = concat(*map(widen, nodes)).reshape(count * len(nodes), -1)
         return _twigs(1 << count.bit_length(), self.reads)[:count], table
@@ -185,6 +192,25 @@ class _NodeCaller(_Caller):
     def node(self, x: Tensor, children: Any) -> Any:
         given = x if self.input_shape is None else unflattened(x, [self.input_shape])[0]
         return _called(self.cell.node, [self.own_input(given), children])  # type: ignore[attr-defined]
+
+
+def _joined(pieces: list[Tensor]) -> Tensor:
+    return concat(*pieces) if len(pieces) > 1 else pieces[0]
+
+
+class _Copy(Cell):
+    def leaf(self, x: Tensor) -> Tensor:
+        return x
+
+
+_COPY = _Copy(1)
+
+
+def take_rows(table: Tensor, rows: np.ndarray) -> Tensor:
+    """`table[rows]` for valid rows. The kernels sum its gradient several times faster than NumPy does."""
+    if active_tape().is_open:
+        return fold(_COPY, lone_nodes(len(rows)), table, rows)
+    return Tensor(storage(table).take(rows, 0))
 
 
 @cache

@@ -1,0 +1,1 @@
+"""The search that merges neighbours until one tree is left."""

@@ -1,0 +1,1 @@
+"""Max-margin parsers: of sentences, of any adjacency graph, and of scenes."""

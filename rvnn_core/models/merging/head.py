@@ -1,0 +1,67 @@
+"""What the max-margin parsers share: their settings, and the head that scores merges and classifies nodes."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...autodiff import Module, Tensor
+from ...errors import DeviceError, InputError
+from ...structure import Cell
+from ...structure.beam import checked_width
+from ...structure.margin import MarginLoss
+from ...training import cross_entropy
+from ..network import Network
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MergeSettings:
+    """The settings of the search and of its loss.
+
+    beam                How many sets of merges a parser keeps at each step; 1 is greedy.
+    margin              By how much a correct tree must outscore another, for each wrong merge in that.
+    stepwise            Ask for that margin at each step towards the correct tree too, as a greedy search needs.
+    label_weight        The weight of the nodes' classes in a parser's loss.
+    """
+
+    beam: int = 1
+    margin: float = 1.0
+    stepwise: bool = True
+    label_weight: float = 1.0
+
+    def _check_search(self, device: str) -> None:
+        if device == "cuda":
+            raise DeviceError(f'{type(self).__name__} searches on the CPU only; use device="cpu"')
+        checked_width(self.beam, "beam")
+        for name in ("margin", "label_weight"):
+            if not (isinstance(value := getattr(self, name), Real) and 0 <= value < math.inf):
+                raise InputError(f"{name} must be a finite number, not negative, not {value!r}")
+
+    def _margin_loss(self, cell: Cell, head: "MergeHead") -> MarginLoss:
+        node_loss = None if head.layers is None else head.class_loss
+        return MarginLoss(
+            cell, head.score, margin=self.margin, beam=self.beam, stepwise=self.stepwise, node_loss=node_loss
+        )
+
+
+class MergeHead(Module):
+    """A merge's score is linear in its vector, as in the paper. With classes, a softmax names each node."""
+
+    def __init__(self, network: Network, cell: Cell, classes: int, rng: np.random.Generator | None = None) -> None:
+        self.read = cell.output
+        self.v = cell.weight(cell.dim, std=0.1 / math.sqrt(cell.dim))
+        self.v.replace(self.v.numpy(), network.dtype)
+        self.layers = network.feed_forward(cell.dim, classes, rng) if classes else None
+
+    def score(self, state: Any) -> Tensor:
+        return (self.v * self.read(state)).sum()
+
+    def logits(self, state: Any) -> Tensor:
+        assert self.layers is not None
+        return self.layers(self.read(state))
+
+    def class_loss(self, state: Any, target: Tensor) -> Tensor:
+        """The target is the node's class, and then its weight."""
+        return cross_entropy(self.logits(state), target[0]) * target[1]

@@ -1,0 +1,270 @@
+"""The max-margin parser of sentences."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...autodiff import Tensor
+from ...errors import InputError
+from ...structure import Cell
+from ...structure.cell import checked_count
+from ...structure.merging import Merges, search_merges
+from ...training.bracket_scores import bracket_scores
+from ...training.loop import Task
+from ...trees import Forest, Lexicon, Tree, as_forest, shape
+from ...trees.forest import Trees, nonempty_forest
+from ...trees.graphs import MAX_LEAVES, Gold, Graphs
+from ...trees.names import as_list, compact, describe, encode
+from ..cell_choice import CellChoice
+from ..encoder import Encoder
+from ..recipes import Recipe
+from ..text.tokenizers import tokenize
+from ..tree_model import TreeModel
+from ..words import WordDropout
+from .context import Context, SpanRNN, spelling_rows
+from .head import MergeHead, MergeSettings
+
+_WORDS_AT_ONCE = 4096
+_RECIPE = Recipe(
+    dim=64,
+    word_dim=64,
+    batch_size=16,
+    epochs=15,
+    patience=5,
+    averaging=0.5,
+    optimizer="adam",
+    learning_rate=0.003,
+    decay=0.88,
+    l2=1e-5,
+    clip=5.0,
+    word_optimizer="adam",
+    word_learning_rate=0.004,
+    word_std=0.1,
+    word_dropout=1.0,
+    input_dropout=0.2,
+)
+
+
+class Sentences(NamedTuple):
+    lengths: np.ndarray
+    tokens: np.ndarray
+    lexicon: Lexicon
+    origins: list[str | None] | None = None
+
+    @classmethod
+    def of(cls, given: Any, tokenizer: str) -> "Sentences":
+        items = given if isinstance(given, Forest | Tree) else as_list(given, "sentences")
+        if not isinstance(items, list) or (items and isinstance(items[0], Tree)):
+            forest = as_forest(items)
+            tokens = forest.tokens[shape.reading_order(shape.first_leaves(forest.arity))]
+            lengths = np.diff(shape.offsets_of(tokens >= 0)[forest.offsets])
+            return cls(lengths, tokens[tokens >= 0], forest.lexicon, forest.origins)._checked()
+        rows = [
+            row
+            if type(row) is list
+            else tokenize(row, tokenizer).words
+            if isinstance(row, str)
+            else as_list(row, f"sentence {i}")
+            for i, row in enumerate(items)
+        ]
+        try:
+            tokens, words = encode(list(chain.from_iterable(rows)))
+            lexicon = Lexicon(words if tokens.min(initial=0) >= 0 else [""])
+        except (InputError, TypeError):
+            number, word = next((i, w) for i, row in enumerate(rows) for w in row if not (isinstance(w, str) and w))
+            raise InputError(f"sentence {number} holds {describe(word)}; a word must be a non-empty string") from None
+        return cls(np.fromiter(map(len, rows), np.int64, len(rows)), tokens, lexicon)._checked()
+
+    def _checked(self) -> "Sentences":
+        if self.lengths.max(initial=0) > MAX_LEAVES:
+            row = int((self.lengths > MAX_LEAVES).argmax())
+            origin = f" ({self.origins[row]})" if self.origins and self.origins[row] else ""
+            raise InputError(
+                f"sentence {row}{origin} has {self.lengths[row]:,} words, and the limit is {MAX_LEAVES:,}; split it"
+            )
+        return self
+
+
+@dataclass(repr=False, eq=False)
+class SentenceParser(MergeSettings, TreeModel):
+    """Builds a binary tree by merging neighbouring phrases. TreeModel and MergeSettings list the other settings.
+
+    context             The width of the recurrent sweeps that give each word its context; 0 for none.
+    context_layers      How many pairs of sweeps there are.
+    tokenizer           Splits a sentence that is given as one string: english, words, whitespace or characters.
+
+    >>> import rvnn_core as rv
+    >>> trees = rv.parse_trees("(S (NP (D a) (N cat)) (V sat))  (S (N cats) (VP (V eat) (N fish)))", categories=True)
+    >>> print(SentenceParser(dim=16, verbose=False).fit(trees).predict([["a", "cat", "sat"]])[0])
+    (S (NP (D a) (N cat)) (V sat))
+    """
+
+    cell: CellChoice = SpanRNN
+    _: KW_ONLY
+    context: int = 64
+    context_layers: int = 2
+    tokenizer: str = "english"
+
+    def fit(self, trees: Trees, y: None = None, *, dev: Trees | None = None) -> Self:
+        """Learn to build these trees, and to name their nodes by their categories or, if they have none, labels.
+
+        Where a node has more than two children, any order of merging them counts as correct.
+        """
+        self._check_search(self.device)
+        tokenize("", self.tokenizer)
+        if y is not None:
+            raise InputError("a parser learns from the trees themselves, so it takes no y")
+        forest = _checked_gold(trees)
+        if forest.arity.max() < 2:
+            raise InputError("every training tree has one word, so there is no merge to learn")
+        dev = None if dev is None else _checked_gold(dev)
+        sentences = Sentences.of(forest, self.tokenizer)
+        as_categories = bool(forest.categories.max() >= 0)
+        codes, names = compact(
+            *((forest.categories, forest.category_names) if as_categories else (forest.labels, forest.label_names))
+        )
+        classes = [*names, *[None] * (int(forest.arity.max()) > 2)] if names and self.label_weight else []
+        network, rng = self._begin(Forest.from_arrays(forest.offsets, forest.arity, forest.tokens, forest.lexicon))
+        self._complete(network, len(classes), rng)
+        task = self._task(network, sentences, Gold.of_trees(forest), codes, len(classes), rng)
+        task.validate, task.data = None if dev is None else lambda: self.evaluate(dev), [forest, dev]
+        self._train(network, task, rng, classes_=classes, as_categories_=as_categories)
+        return self
+
+    def predict(self, sentences: Any) -> Forest:
+        """One tree for each sentence: a list of words, a string, or a tree, of which only the words are read.
+
+        A sentence with no words gives a lone node with no word. One of over 10,000 words is refused.
+        """
+        self._check_search(self.device)
+        given, network = Sentences.of(sentences, self.tokenizer), self.network_
+        offsets = shape.offsets_of(np.maximum(2 * given.lengths - 1, 1))
+        arity, (tokens, codes) = np.zeros(offsets[-1], np.int32), np.full((2, offsets[-1]), -1, np.int32)
+        lengths = given.lengths[given.lengths > 0]
+        nodes, starts = shape.ranges(offsets[:-1][given.lengths > 0], 2 * lengths - 1), shape.offsets_of(lengths)
+        rows, spellings = _rows(network, given)
+        cuts = sorted({*starts.searchsorted(range(0, starts[-1], _WORDS_AT_ONCE)).tolist(), len(lengths)})
+        for first, end in pairwise(cuts):
+            words, graphs = slice(starts[first], starts[end]), Graphs.sequences(lengths[first:end])
+            inputs = _inputs(network, graphs, rows[words], spellings[:, words], None)
+            found = search_merges(network.cell, network.head.score, graphs, inputs, beam=self.beam)
+            here = nodes[2 * words.start - first : 2 * words.stop - end]
+            arity[here], tokens[here[found.leaves >= 0]] = found.arity, given.tokens[words]
+            if self.classes_:
+                codes[here] = found.fold(network.cell, inputs, head=network.head.logits).numpy().argmax(1)
+        names = [name for name in self.classes_ if name is not None]
+        codes[codes == len(names)] = -1
+        kind = ("categories", "category_names") if self.as_categories_ else ("labels", "label_names")
+        named: dict[str, Any] = dict(zip(kind, (codes, names), strict=True))
+        return Forest.from_arrays(offsets, arity, tokens, given.lexicon, origins=given.origins, **named)
+
+    def evaluate(self, trees: Trees) -> dict[str, float]:
+        """Parse these trees' words, and score the brackets by `rv.bracket_scores`. Unlabelled F1 comes first."""
+        gold = _checked_gold(trees)
+        predicted = self.predict(gold)
+        if None in self.classes_:
+            predicted = _without_parts(predicted)
+        scores = bracket_scores(gold, predicted)
+        labelled = bool(self.classes_) and self.as_categories_ and gold.categories.max() >= 0
+        return {"unlabelled_f1": scores.pop("unlabelled_f1")} | (scores if labelled else {})
+
+    def score(self, trees: Trees, y: None = None) -> float:
+        """Unlabelled bracket F1."""
+        return self.evaluate(trees)["unlabelled_f1"]
+
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
+        return _RECIPE
+
+    def _complete(self, network: Any, classes: int, rng: np.random.Generator) -> None:
+        width = self.context and checked_count("context", self.context)
+        layers = checked_count("context_layers", self.context_layers)
+        network.context = Context(network.word_dim, width, layers, network.recipe.input_dropout, rng).astype(
+            network.dtype
+        )
+        network.head = MergeHead(network, network.cell, classes, rng)
+
+    def _task(
+        self,
+        network: Encoder,
+        sentences: Sentences,
+        gold: Gold,
+        codes: np.ndarray,
+        classes: int,
+        rng: np.random.Generator,
+    ) -> Task:
+        rows, spellings = _rows(network, sentences)
+        graphs, hidden = Graphs.sequences(sentences.lengths), WordDropout(rows, network.recipe.word_dropout)
+        loss = self._margin_loss(network.cell, network.head)
+
+        def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Graphs, np.ndarray, np.ndarray]]:
+            ids = hidden.draw(rng)
+            for batch, words in map(graphs.take, groups):
+                yield batch, words, ids[words]
+
+        def targets(correct: Merges) -> np.ndarray:
+            """A merge of only some of a node's children has the last class."""
+            whole = correct.sizes == gold.sizes[correct.gold]
+            chosen = np.where(whole, codes[correct.gold], classes - 1)
+            return np.column_stack([chosen, np.full(len(chosen), self.label_weight)])
+
+        def losses(batch: tuple[Graphs, np.ndarray, np.ndarray]) -> Tensor:
+            some, words, ids = batch
+            inputs = _inputs(network, some, ids, spellings[:, words], rng)
+            return loss(some, inputs, gold.take(words), targets=targets if classes else None, rng=rng)
+
+        return Task(len(graphs), batches, losses)
+
+    def _describe(self) -> dict[str, Any]:
+        own = {"classes": self.classes_, "as_categories": self.as_categories_}
+        return super()._describe() | own | {"usual_cell": type(self.network_.cell) is SpanRNN}
+
+    def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
+        super()._rebuild(description, SpanRNN if cell is None and description["usual_cell"] else cell)
+        self.classes_, self.as_categories_ = description["classes"], description["as_categories"]
+        self._complete(self.network_, len(self.classes_), np.random.default_rng(0))
+
+
+def _checked_gold(trees: Trees) -> Forest:
+    forest = nonempty_forest(trees)
+    for node in np.flatnonzero((forest.arity == 0) != (forest.tokens >= 0))[:1]:
+        problem = "both children and a word" if forest.arity[node] else "no word"
+        raise InputError(f"{forest.locate(node)} has {problem}; a parser's trees have their words at the leaves")
+    return forest
+
+
+def _rows(network: Encoder, sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's row of the embedding table, and in three rows, its rows of the spelling table."""
+    tokens, words = sentences.tokens, sentences.lexicon.words
+    if len(words) > len(tokens):  # a slice of a treebank keeps all of its lexicon
+        tokens, words = compact(tokens, words)
+    rows = np.fromiter(map(network.vocabulary.row, words), np.int32, len(words))
+    spellings = np.fromiter(chain.from_iterable(map(spelling_rows, words)), np.int32, 3 * len(words))
+    return rows.take(tokens), spellings.reshape(-1, 3).T.take(tokens, 1)
+
+
+def _inputs(
+    network: Any, graphs: Graphs, rows: np.ndarray, spellings: np.ndarray, rng: np.random.Generator | None
+) -> Tensor:
+    return network.context(network.embedding, rows, spellings, graphs.offsets, rng)
+
+
+def _without_parts(forest: Forest) -> Forest:
+    """Take out the merges that have no name, as they stand for only some of a node's children."""
+    is_part = (forest.arity > 0) & (forest.labels < 0) & (forest.categories < 0)
+    is_part[forest.roots] = False
+    parents = forest.parents()
+    while (moving := is_part[parents]).any():  # -1 reads the last root, which is no part
+        parents[moving] = parents[parents[moving]]
+    kept = ~is_part
+    arity = np.bincount(parents[kept] + 1, minlength=len(kept) + 1)[1:][kept]
+    return Forest.from_arrays(
+        shape.offsets_of(kept)[forest.offsets],
+        arity,
+        forest.tokens[kept],
+        forest.lexicon,
+        categories=forest.categories[kept],
+        category_names=forest.category_names,
+    )
