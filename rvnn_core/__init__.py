@@ -112,6 +112,7 @@ from .trees import (
     unbinarize,
 )
 from .trees.files import write_trees
+from .trees.sequences import PointerExamples, WordPairs
 from .viz import draw
 from .viz.curves import plot_history
 from .viz.gates import plot_gates
@@ -161,6 +162,7 @@ __all__ = [
     "ParaphraseDetector",
     "PhraseIndex",
     "Picture",
+    "PointerExamples",
     "PointerNetwork",
     "RecordingError",
     "RelationClassifier",
@@ -181,6 +183,7 @@ __all__ = [
     "TreeTranslator",
     "Vectors",
     "Vocabulary",
+    "WordPairs",
     "absolute",
     "beam_step",
     "binarize",
