@@ -112,6 +112,7 @@ from .trees import (
     unbinarize,
 )
 from .trees.files import write_trees
+from .trees.graphs import Gold, Graphs
 from .trees.sequences import PointerExamples, WordPairs
 from .viz import draw
 from .viz.curves import plot_history
@@ -147,6 +148,8 @@ __all__ = [
     "Field",
     "Forest",
     "ForgetGates",
+    "Gold",
+    "Graphs",
     "InputError",
     "ListOpsClassifier",
     "Memory",
