@@ -53,11 +53,11 @@ def test_words_with_spaces(read):
 
 
 @pytest.mark.parametrize("word", ["route 66", "web 2.0", "2 1/2 men"])
-@pytest.mark.parametrize("row", range(3))
-def test_words_with_numbers(read, word, row):
-    words = [word if index == row else f"w{index}" for index in range(3)]
+@pytest.mark.parametrize(("row", "n_rows"), [(0, 2), (0, 3), (1, 2), (3, 4)])
+def test_words_with_numbers(read, word, row, n_rows):
+    words = [word if index == row else f"w{index}" for index in range(n_rows)]
     vectors = read("".join(f"{word} 0 -0.125\n" for word in words))
-    assert (vectors.words, vectors.matrix.tolist()) == (tuple(words), [[0, -0.125]] * 3)
+    assert (vectors.words, vectors.matrix.tolist()) == (tuple(words), [[0, -0.125]] * n_rows)
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)

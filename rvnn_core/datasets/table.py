@@ -61,15 +61,17 @@ class Table:
         self._separator, self._literal = _ONE_COLUMN, False
         top = self._find_header([required] if isinstance(required, str) else required)
         self._literal = literal_quotes and self._separator == "\t" and '"' not in top
+        self._indices: dict[str, list[int]] = {}
+        for index, name in enumerate(self.header):
+            self._indices.setdefault(_key(name), []).append(index)
 
     def find(self, column: Column) -> int | None:
         """The index of a column in each row's cells, or None."""
-        keys = list(map(_key, self.header))
         for name in _names(column):
-            if keys.count(_key(name)) > 1:
-                raise InputError(f"{self.name}: the header has the column {name} twice")
-            if _key(name) in keys:
-                return keys.index(_key(name))
+            if indices := self._indices.get(_key(name)):
+                if len(indices) > 1:
+                    raise InputError(f"{self.name}: the header has the column {name} twice")
+                return indices[0]
         return None
 
     def index(self, column: Column) -> int:

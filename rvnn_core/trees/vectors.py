@@ -173,8 +173,13 @@ def _read_layout(lines: dict[int, str], name: str) -> tuple[int | None, int, int
     if header := _HEADER.fullmatch(lines[numbers[0]]):
         promised, dim, number = int(header[1]), int(header[2]), numbers[0]
     else:
-        widths = [_n_values(_FIELD.findall(lines[number])) for number in numbers]
-        dim = max(widths, key=widths.count) if widths[0] else 0  # The first word may end in a number.
+        rows = [_FIELD.findall(lines[number]) for number in numbers]
+        widths = list(map(_n_values, rows))  # too great where a word ends in a number
+
+        def support(dim: int) -> tuple[int, int]:
+            return widths.count(dim), sum(dim > 0 and len(row) - _word_length(row, dim) == dim for row in rows)
+
+        dim = max(widths, key=support) if widths[0] else 0
         promised, number = None, numbers[widths.index(dim)]
     if dim == 0:
         raise InputError(
