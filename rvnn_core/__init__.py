@@ -111,6 +111,7 @@ from .trees import (
     subtrees,
     unbinarize,
 )
+from .trees.expressions import format_expressions, parse_expressions
 from .trees.files import write_trees
 from .trees.graphs import Gold, Graphs
 from .trees.sequences import PointerExamples, WordPairs
@@ -201,6 +202,7 @@ __all__ = [
     "exp",
     "fold",
     "forget_gates",
+    "format_expressions",
     "from_ast",
     "from_dependencies",
     "from_nested",
@@ -220,6 +222,7 @@ __all__ = [
     "mean_children",
     "minimum",
     "node_similarity",
+    "parse_expressions",
     "parse_trees",
     "plot_gates",
     "plot_history",
