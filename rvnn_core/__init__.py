@@ -84,6 +84,7 @@ from .structure import (
 )
 from .structure.beam import Beam, beam_step
 from .structure.memory import Memory
+from .structure.merging import Merges, search_merges
 from .structure.step import Step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
 from .training.bracket_scores import bracket_scores
@@ -154,6 +155,7 @@ __all__ = [
     "InputError",
     "ListOpsClassifier",
     "Memory",
+    "Merges",
     "Module",
     "Neighbour",
     "NodePredictions",
@@ -234,6 +236,7 @@ __all__ = [
     "read_vectors",
     "relation_scores",
     "relu",
+    "search_merges",
     "set_threads",
     "sigmoid",
     "softmax",
