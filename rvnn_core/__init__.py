@@ -82,7 +82,7 @@ from .structure import (
     sum_children,
     unfold,
 )
-from .structure.beam import Beam, beam_step
+from .structure.beam import Beam, beam_search, beam_step
 from .structure.memory import Memory
 from .structure.merging import Merges, search_merges
 from .structure.step import Step
@@ -191,6 +191,7 @@ __all__ = [
     "Vocabulary",
     "WordPairs",
     "absolute",
+    "beam_search",
     "beam_step",
     "binarize",
     "bracket_scores",
