@@ -83,6 +83,7 @@ from .structure import (
     unfold,
 )
 from .structure.beam import Beam, beam_search, beam_step
+from .structure.margin import MarginLoss
 from .structure.memory import Memory
 from .structure.merging import Merges, search_merges
 from .structure.step import Step
@@ -154,6 +155,7 @@ __all__ = [
     "Graphs",
     "InputError",
     "ListOpsClassifier",
+    "MarginLoss",
     "Memory",
     "Merges",
     "Module",
