@@ -2,6 +2,7 @@
 
 from ..trees.parents import TREE_KINDS
 from .download import cache_folder
+from .for_lambda import for_lengths, for_to_lambda, generate_for_lambda
 from .listops import generate_listops, parse_listops, read_listops
 from .msrp import read_msrp
 from .public import SPLITS, load_glove, load_sick, load_sst
@@ -16,6 +17,9 @@ __all__ = [
     "Table",
     "WordNet",
     "cache_folder",
+    "for_lengths",
+    "for_to_lambda",
+    "generate_for_lambda",
     "generate_listops",
     "load_glove",
     "load_sick",
