@@ -66,6 +66,7 @@ from .models.decoders.base import Decoded
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
+from .models.merging.context import SpanRNN
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
 from .models.text.sentences import split_sentences
@@ -177,6 +178,7 @@ __all__ = [
     "RowGradient",
     "SentenceParser",
     "SlowCellWarning",
+    "SpanRNN",
     "Step",
     "Tape",
     "Tensor",
