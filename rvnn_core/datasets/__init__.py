@@ -9,6 +9,7 @@ from .public import SPLITS, load_glove, load_sick, load_sst
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
 from .table import Table, write_table
+from .tree_pairs import read_source_trees, read_tree_pairs
 from .wordnet import WordNet
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "read_msrp",
     "read_relations",
     "read_sick",
+    "read_source_trees",
+    "read_tree_pairs",
     "write_relations",
     "write_table",
 ]
