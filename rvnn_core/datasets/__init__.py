@@ -5,6 +5,15 @@ from .download import cache_folder
 from .for_lambda import for_lengths, for_to_lambda, generate_for_lambda
 from .listops import generate_listops, parse_listops, read_listops
 from .msrp import read_msrp
+from .points import (
+    generate_hulls,
+    generate_tours,
+    hull_scores,
+    parse_pointers,
+    read_pointers,
+    tour_scores,
+    with_shortest_tours,
+)
 from .public import SPLITS, load_glove, load_sick, load_sst
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
@@ -21,19 +30,26 @@ __all__ = [
     "for_lengths",
     "for_to_lambda",
     "generate_for_lambda",
+    "generate_hulls",
     "generate_listops",
+    "generate_tours",
+    "hull_scores",
     "load_glove",
     "load_sick",
     "load_sst",
     "parse_listops",
     "parse_pairs",
+    "parse_pointers",
     "parse_relations",
     "read_listops",
     "read_msrp",
+    "read_pointers",
     "read_relations",
     "read_sick",
     "read_source_trees",
     "read_tree_pairs",
+    "tour_scores",
+    "with_shortest_tours",
     "write_relations",
     "write_table",
 ]
