@@ -19,6 +19,7 @@ from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
 from .table import Table, write_table
 from .tree_pairs import read_source_trees, read_tree_pairs
+from .word_pairs import generate_requests, read_word_pairs
 from .wordnet import WordNet
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "generate_for_lambda",
     "generate_hulls",
     "generate_listops",
+    "generate_requests",
     "generate_tours",
     "hull_scores",
     "load_glove",
@@ -48,6 +50,7 @@ __all__ = [
     "read_sick",
     "read_source_trees",
     "read_tree_pairs",
+    "read_word_pairs",
     "tour_scores",
     "with_shortest_tours",
     "write_relations",
