@@ -12,9 +12,9 @@ import rvnn_core as rv
 from rvnn_core.cli.grammar import treebank
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = [module.name for module in pkgutil.walk_packages(rv.__path__, "rvnn_core.")]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def test_docstring_examples():
@@ -36,7 +36,7 @@ def test_python_snippets(page, tmp_path, monkeypatch):
 
 @each_page
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\(([\w./-]+\.(?:md|py))[#)]", page.read_text("utf-8"))
+    targets = re.findall(r"\]\(([\w./-]+\.(?:md|py|sql))[#)]", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

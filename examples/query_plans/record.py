@@ -54,14 +54,18 @@ def explain(psql, options, queries):
     return [json.loads(answer)[0] for answer in answers.rstrip("\0").split("\0")]
 
 
-def record(psql, rng):
-    psql((HERE / "schema.sql").read_text())
+def queries(rng):
     templates = [line.split(": ", 1) for line in (HERE / "templates.sql").read_text().splitlines()[1:]]
-    records = [
-        {"template": name, "query": template.format(**drawn_values(rng)), "milliseconds": float("inf")}
+    return [
+        {"template": name, "query": template.format(**drawn_values(rng))}
         for name, template in templates
         for _ in range(QUERIES_PER_TEMPLATE)
     ]
+
+
+def record(psql, rng):
+    psql((HERE / "schema.sql").read_text())
+    records = [entry | {"milliseconds": float("inf")} for entry in queries(rng)]
     # The stored plan is made without ANALYZE, so it holds nothing that was learnt by running the query.
     for entry, answer in zip(records, explain(psql, "FORMAT JSON", [r["query"] for r in records]), strict=True):
         entry["plan"] = answer["Plan"]
