@@ -13,6 +13,7 @@ from rvnn_core.cli.grammar import treebank
 
 TREES = treebank(12)
 PAIRS = rv.TreePairs(TREES, TREES[::-1])
+WITH_FIELDS = TREES.with_fields({"size": np.arange(TREES.n_nodes) % 7.0, "kind": TREES.arity.astype(str).tolist()})
 ENTITIES = [
     rv.EntityPair(["the", a, verb, b], (1, 2), (3, 4), heads=[2, 3, 0, 3])
     for a, b, verb in product(["oil", "fire", "rain"], ["smoke", "heat"], ["makes", "meets"])
@@ -38,6 +39,7 @@ CASES = {
     case.kind.__name__: case
     for case in [
         Case(rv.TreeClassifier, TREES, ["no", "yes"] * 6),
+        Case(rv.TreeRegressor, WITH_FIELDS, np.column_stack([SCORES, SCORES**2]), {"pooling": "mean"}, "predict"),
         Case(rv.ListOpsClassifier, TREES, TWO_CLASSES),
         Case(rv.TreeAutoencoder, TREES, method="transform"),
         Case(rv.PairRegressor, PAIRS, SCORES),
