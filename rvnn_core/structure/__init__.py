@@ -7,6 +7,7 @@ from .fold import fold
 from .memory import Memory
 from .plan import SlowCellWarning
 from .scopes import max_children, mean_children, softmax_children, sum_children
+from .step import Step
 from .unfold import unfold
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Cell",
     "Memory",
     "SlowCellWarning",
+    "Step",
     "beam_search",
     "beam_step",
     "dropout",

@@ -8,9 +8,8 @@ from ...autodiff import Tensor, concat, log_softmax, where
 from ...autodiff.arrays import beside
 from ...autodiff.tensor import storage
 from ...cells.translation import LSTMGates
-from ...structure import Beam, Cell, Memory, beam_search, fold
+from ...structure import Beam, Cell, Memory, Step, beam_search, fold
 from ...structure.beam import Found
-from ...structure.step import Step
 from ...trees.sequences import Runs
 from ..network import Network
 from ..recipes import Recipe

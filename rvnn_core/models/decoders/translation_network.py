@@ -6,8 +6,7 @@ import numpy as np
 
 from ...autodiff import Module, Parameter, Tensor, concat, log_softmax, split
 from ...cells.translation import AttentiveDecoder, SiblingLSTM
-from ...structure import Memory, fold, unfold
-from ...structure.step import Step
+from ...structure import Memory, Step, fold, unfold
 from ...training import cross_entropy
 from ...trees.siblings import HAS_CHILD, HAS_SIBLING, Level, from_levels
 from ..layers import FeedForward
