@@ -63,6 +63,7 @@ from .models import (
     load,
 )
 from .models.decoders.base import Decoded
+from .models.decoders.generator import PointerGenerator
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
@@ -172,6 +173,7 @@ __all__ = [
     "PhraseIndex",
     "Picture",
     "PointerExamples",
+    "PointerGenerator",
     "PointerNetwork",
     "RecordingError",
     "RelationClassifier",
