@@ -31,24 +31,33 @@ class Symbols:
     """
 
     def __init__(self, texts: Sequence[Text]) -> None:
-        # In UTF-8 no other character contains an ASCII byte, and bytes split at ASCII whitespace only.
-        parts = [_without_comments(text.content).encode(errors="surrogatepass") for text in texts]
-        data = b"".join(parts)
-        byte_kind = np.frombuffer(data.translate(_BYTE_TO_KIND), np.uint8)
-        starts_symbol = byte_kind != SPACE
-        starts_symbol[1:] &= (byte_kind[1:] != ATOM) | (byte_kind[:-1] != ATOM)
         self._texts = texts
-        self._text_starts = np.cumsum([0, *map(len, parts)])
-        self._position = np.flatnonzero(starts_symbol)
-        self._newlines = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        self.kind = byte_kind.take(self._position)
-        self.depth = np.cumsum((self.kind == OPEN).view(np.int8) - (self.kind == CLOSE), dtype=np.int32)
+        data = self._scan([text.content for text in texts])
+        if len(self._outside):  # Only then can there be comments, and the search for them is slow.
+            data = self._scan([_without_comments(text.content) for text in texts])
+        characters = np.frombuffer(data, np.uint8)
+        self._newlines = np.flatnonzero(characters == ord("\n"))
         self.tree_starts = np.flatnonzero((self.kind == OPEN) & (self.depth == 1))
         atoms, code_of = data.translate(_BRACKETS_TO_SPACES).split(), defaultdict[bytes, int](count().__next__)
         self.atom_codes = np.fromiter(map(code_of.__getitem__, atoms), np.int32, len(atoms))
         self.atoms = b" ".join(code_of).decode(errors="surrogatepass").split(" ")
         if len(self.kind):
-            self._check_balance()
+            self._check_balance(characters)
+
+    def _scan(self, contents: list[str]) -> bytes:
+        """Finds the symbols, and returns the texts as bytes, with a newline before each."""
+        # In UTF-8 no other character contains an ASCII byte, and bytes split at ASCII whitespace only.
+        parts = [content.encode(errors="surrogatepass") for content in contents]
+        data = b"\n".join([b"", *parts])
+        byte_kind = np.frombuffer(data.translate(_BYTE_TO_KIND), np.uint8)
+        starts_symbol = byte_kind != SPACE
+        starts_symbol[1:] &= (byte_kind[1:] != ATOM) | (byte_kind[:-1] != ATOM)
+        self._text_starts = np.cumsum([0, *(len(part) + 1 for part in parts)])
+        self._position = np.flatnonzero(starts_symbol)
+        self.kind = byte_kind.take(self._position)
+        self.depth = np.cumsum((self.kind == OPEN).view(np.int8) - (self.kind == CLOSE), dtype=np.int32)
+        self._outside = np.flatnonzero((self.depth < 0) | ((self.depth == 0) & (self.kind == ATOM)))
+        return data
 
     def places(self, symbols: np.ndarray) -> list[str]:
         texts = np.searchsorted(self._text_starts, self._position[symbols], "right") - 1
@@ -80,19 +89,18 @@ class Symbols:
         text_start = self._text_starts[np.searchsorted(self._text_starts, position, "right") - 1]
         return np.searchsorted(self._newlines, position) - np.searchsorted(self._newlines, text_start)
 
-    def _check_balance(self) -> None:
+    def _check_balance(self, characters: np.ndarray) -> None:
         """Raises for the first place where the brackets do not form whole trees."""
         kind, depth, position, tree_starts = self.kind, self.depth, self._position, self.tree_starts
-        outside = np.flatnonzero((depth < 0) | ((depth == 0) & (kind == ATOM)))
         text_ends = np.searchsorted(position, self._text_starts[1:]) - 1
         unclosed = text_ends[(text_ends >= 0) & (depth[text_ends] > 0)]
-        end = min([*outside[:1], *unclosed[:1] + 1, len(kind)])
+        end = min([*self._outside[:1], *unclosed[:1] + 1, len(kind)])
 
         # A tree that lacks a ")" swallows the trees after it, and a spare ")" further on would hide that. It shows as
         # an unindented "(" after a ")". Trees written with no indentation at all break first after a label instead.
-        line_starts = np.minimum(np.searchsorted(position, self._newlines), len(kind) - 1)
-        unindented = line_starts[position[line_starts] == self._newlines + 1]
-        nested = unindented[(kind[unindented] == OPEN) & (depth[unindented] > 1) & (unindented < end)]
+        line_starts = self._newlines[self._newlines + 1 < len(characters)] + 1
+        unindented = np.searchsorted(position, line_starts[characters[line_starts] == ord("(")])
+        nested = unindented[(depth[unindented] > 1) & (unindented < end)]
         trees, first = np.unique(np.searchsorted(tree_starts, nested) - 1, return_index=True)
         for tree, symbol in zip(trees, nested[first], strict=True):
             if kind[symbol - 1] == CLOSE:
@@ -111,7 +119,7 @@ class Symbols:
 
 
 def _without_comments(text: str) -> str:
-    """The text after a newline, less its comment lines. Inside a tree there are none: # and ; are words there."""
+    """The text less its comment lines. Inside a tree there are none: # and ; are words there."""
     text, kept, start, counted, depth = "\n" + text, [], 0, 0, 0
     for line in _COMMENT_START.finditer(text):
         depth += text.count("(", counted, line.end()) - text.count(")", counted, line.end())
@@ -119,4 +127,4 @@ def _without_comments(text: str) -> str:
         if depth == 0 and (comment := _COMMENT.match(text, counted)):
             kept.append(text[start:counted])
             start = counted = comment.end()
-    return "".join([*kept, text[start:]])
+    return "".join([*kept, text[start:]])[1:]
