@@ -5,10 +5,12 @@ from .attention import ChildAttention
 from .average import Average
 from .childsum import ChildSumTreeLSTM
 from .decoder import Decoder
+from .gated import GatedRecNN
 from .lstm import LSTM
 from .mvrnn import MVRNN
 from .rnn import RNN
 from .rntn import RNTN
+from .simple import SimpleRecNN
 from .surnn import SURNN
 from .treelstm import TreeLSTM
 from .treernn import TreeRNN
@@ -21,6 +23,8 @@ CELLS: dict[str, type[Cell]] = {
     "treelstm": TreeLSTM,
     "childsum": ChildSumTreeLSTM,
     "attention": ChildAttention,
+    "simple": SimpleRecNN,
+    "gated": GatedRecNN,
     "rnn": RNN,
     "lstm": LSTM,
     "average": Average,
@@ -37,6 +41,8 @@ __all__ = [
     "ChildAttention",
     "ChildSumTreeLSTM",
     "Decoder",
+    "GatedRecNN",
+    "SimpleRecNN",
     "TreeLSTM",
     "TreeRNN",
 ]
