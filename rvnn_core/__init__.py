@@ -120,6 +120,7 @@ from .trees import (
 from .trees.expressions import format_expressions, parse_expressions
 from .trees.files import write_trees
 from .trees.graphs import Gold, Graphs
+from .trees.jets import Jets
 from .trees.sequences import PointerExamples, WordPairs
 from .viz import draw
 from .viz.curves import plot_history
@@ -159,6 +160,7 @@ __all__ = [
     "Gold",
     "Graphs",
     "InputError",
+    "Jets",
     "ListOpsClassifier",
     "MarginLoss",
     "Memory",
