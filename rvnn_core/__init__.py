@@ -120,6 +120,7 @@ from .trees import (
 from .trees.expressions import format_expressions, parse_expressions
 from .trees.files import write_trees
 from .trees.graphs import Gold, Graphs
+from .trees.jet_trees import cluster_jets, jet_features
 from .trees.jets import Jets
 from .trees.sequences import PointerExamples, WordPairs
 from .viz import draw
@@ -208,6 +209,7 @@ __all__ = [
     "binarize",
     "bracket_scores",
     "chains",
+    "cluster_jets",
     "concat",
     "cross_entropy",
     "datasets",
@@ -228,6 +230,7 @@ __all__ = [
     "get_threads",
     "gradcheck",
     "is_training",
+    "jet_features",
     "linear",
     "load",
     "log",
