@@ -69,6 +69,7 @@ from .models.decoders.generator import PointerGenerator
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
+from .models.jets import JetTagger
 from .models.merging.context import SpanRNN
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
@@ -161,6 +162,7 @@ __all__ = [
     "Gold",
     "Graphs",
     "InputError",
+    "JetTagger",
     "Jets",
     "ListOpsClassifier",
     "MarginLoss",
