@@ -3,6 +3,7 @@
 from ..trees.parents import TREE_KINDS
 from .download import cache_folder
 from .for_lambda import for_lengths, for_to_lambda, generate_for_lambda
+from .jets import parse_jets, read_jets
 from .listops import generate_listops, parse_listops, read_listops
 from .msrp import read_msrp
 from .points import (
@@ -39,10 +40,12 @@ __all__ = [
     "load_glove",
     "load_sick",
     "load_sst",
+    "parse_jets",
     "parse_listops",
     "parse_pairs",
     "parse_pointers",
     "parse_relations",
+    "read_jets",
     "read_listops",
     "read_msrp",
     "read_pointers",
