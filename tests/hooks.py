@@ -12,3 +12,4 @@ def before_step(monkeypatch, number, action):
         return step(loop, *arguments)
 
     monkeypatch.setattr(Loop, "_step", hooked)
+    monkeypatch.setattr(Loop, "_steps_at_once", lambda *_: 1)

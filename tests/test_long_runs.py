@@ -46,6 +46,7 @@ def broken_off(monkeypatch, fit, steps, how=Killed):
 
     with monkeypatch.context() as patch, pytest.raises(how):
         patch.setattr(Loop, "_step", counted)
+        patch.setattr(Loop, "_steps_at_once", lambda *_: 1)  # so the resumed run also starts between its usual turns
         fit()
 
 
@@ -160,7 +161,7 @@ def test_a_batch_in_parts_takes_the_same_step(monkeypatch):
     monkeypatch.setattr(rv.models.encoder, "fold", lambda *a, **k: seen.append(a[1].n_nodes) or fold(*a, **k))
     for name, weight in weights(rv.TreeClassifier(**settings, batch_nodes=40).fit(TRAIN)).items():
         np.testing.assert_allclose(weight, weights(whole)[name], atol=1e-5)
-    assert max(seen) <= 40 and sum(seen) == 2 * TRAIN.n_nodes
+    assert max(seen) <= 40 and sum(seen[1:]) == 2 * TRAIN.n_nodes
 
 
 @given(st.lists(st.integers(1, 20), min_size=1, max_size=12), st.integers(1, 30), st.integers(1, 5))

@@ -1,6 +1,7 @@
 """Weight gradients, after the traversal: one product of saved errors and saved inputs over all rows.
 
 Each lane sums over its own rows, which are in its cache. Then the lanes' parts are added in a fixed order.
+For a large weight that would cost too much traffic, so it is *divided*: each thread does its part of it for all rows.
 """
 
 from typing import Any
@@ -65,50 +66,62 @@ def _partial_stride(weight: Any, count: int) -> int:
 
 
 @helper
-def sum_own_rows(job: Any, frame: Any, lane: int, scratch: Any) -> None:
-    plan = schedule_at(job.schedule, 0)
+def sum_own_rows(job: Any, frame: Any, thread: int, scratch: Any) -> None:
+    plan, count = schedule_at(job.schedule, 0), vector_length(scratch)
     for w in range(job.weight_count):
-        weight = weight_at(job.weights, w)
-        adds = weight.form in (Form.ROW, Form.TABLE)
-        d, m, stride = weight.rows, weight.columns, _partial_stride(weight, vector_length(scratch))
-        most = quadratic.ROWS_AT_ONCE if weight.form == Form.QUADRATIC else _ROWS_AT_ONCE
-        out = at(pointer(job.partials, scratch), lane * job.partial_size + place_at(job.places, w).partial)
+        weight, place = weight_at(job.weights, w), place_at(job.places, w)
+        if weight.terms == weight.end or (thread >= job.lanes and not place.divided):
+            continue
+        # Either the batch's rows are cut, or the weight.
+        lane, lanes = (0, 1) if place.divided else (thread, job.lanes)
+        part, parts = (thread, job.lanes * job.crew) if place.divided else (0, 1)
+        adds, is_quadratic = weight.form in (Form.ROW, Form.TABLE), weight.form == Form.QUADRATIC
+        d, m, stride = weight.rows, weight.columns, _partial_stride(weight, count)
+        most = quadratic.ROWS_AT_ONCE if is_quadratic else _ROWS_AT_ONCE
+        out = at(pointer(job.partials, scratch), lane * job.partial_size + place.partial)
+        if place.divided and not is_quadratic:
+            out = at(pointer(job.gradients, scratch), place.gradient)
+        own = share(stride, 2 * count, part, parts) if is_quadratic else share(d, TILE_ROWS, part, parts)
+        top, size = own[0], own[1] - own[0]
         for number in range(weight.terms, weight.end):
             term = instruction_at(job.instructions, number)
             starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
-            row, end = share(starts[term.index + 1] - starts[term.index], 1, lane, job.lanes)
-            set_frame(frame, job, term.index, section(job, plan.routine_start)[term.index], lane)
+            row, end = share(starts[term.index + 1] - starts[term.index], 1, lane, lanes)
+            set_frame(frame, job, term.index, section(job, plan.routine_start)[term.index], thread)
             a_stride, b_stride = term.a.stride, term.b.stride
             while row < end and term.opcode != Opcode.ACCUMULATE:
                 n = (end - row) // (padded(end - row, most) // most)
                 a, b = at(locate(frame, term.a, out), row * a_stride), at(locate(frame, term.b, out), row * b_stride)
-                if weight.form == Form.QUADRATIC:
-                    quadratic.add_gradient(n, d, m, b, b_stride, a, a_stride, adds, out, scratch)
+                if is_quadratic:
+                    quadratic.add_gradient(n, d, m, own, b, b_stride, a, a_stride, adds, out, scratch)
                 elif weight.form == Form.TABLE:
                     node = at(section(job, plan.node), starts[term.index] + row)
                     add_rows(job, w, lane, node, n, b, b_stride)
                 else:
-                    _add_outer(n, d, m, a, a_stride, b, b_stride, adds, out, stride, scratch)
+                    _add_outer(
+                        n, size, m, at(a, top), a_stride, b, b_stride, adds, at(out, top * stride), stride, scratch
+                    )
                 row, adds = row + n, True
-        if weight.terms < weight.end and not adds:
-            clear(out, d * stride)
+        if not adds:
+            across = d if is_quadratic else stride
+            clear(at(out, top * across), size * across)
 
 
 @helper
-def _sum_parts(out: Any, parts: Any, width: int, job: Any) -> None:
+def _sum_parts(out: Any, parts: Any, width: int, lanes: int, job: Any) -> None:
     copy(out, parts, width)
-    for other in range(1, job.lanes):
+    for other in range(1, lanes):
         add_into(out, at(parts, other * job.partial_size), width)
 
 
 @helper
-def _sum_pairs(out: Any, parts: Any, d: int, m: int, top: int, height: int, job: Any, scratch: Any) -> None:
+def _sum_pairs(out: Any, parts: Any, d: int, m: int, top: int, height: int, lanes: int, job: Any, scratch: Any) -> None:
     """Slices top:top + height of a QUADRATIC weight's gradient, whose parts are in panels."""
     panel, pairs = 2 * vector_length(out), pair_count(m, vector_length(out))
     square, band, stride = scratch, at(scratch, panel * panel), padded(pairs, panel)
     for left in range(0, pairs, panel):
         first = at(parts, left * d + top * panel)
-        _sum_parts(square, first, height * panel, job)
+        _sum_parts(square, first, height * panel, lanes, job)
         for k in range(height):
             copy(at(band, k * stride + left), at(square, k * panel), panel)
     for k in range(height):
@@ -116,9 +129,9 @@ def _sum_pairs(out: Any, parts: Any, d: int, m: int, top: int, height: int, job:
 
 
 @helper
-def sum_lanes(job: Any, lane: int, scratch: Any) -> None:
+def sum_lanes(job: Any, thread: int, scratch: Any) -> None:
     """Total the gradient of each weight, in the paper's form, and of each input row."""
-    count = vector_length(scratch)
+    count, threads = vector_length(scratch), job.lanes * job.crew
     for w in range(job.weight_count):
         weight, place = weight_at(job.weights, w), place_at(job.places, w)
         m, stride = weight.columns, _partial_stride(weight, count)
@@ -126,17 +139,17 @@ def sum_lanes(job: Any, lane: int, scratch: Any) -> None:
             at(pointer(job.gradients, scratch), place.gradient),
             at(pointer(job.partials, scratch), place.partial),
         )
-        first, end = share(weight.rows if weight.terms < weight.end else 0, 2 * count, lane, job.lanes)
+        first, end = share(weight.rows if weight.terms < weight.end else 0, 2 * count, thread, threads)
         for top in range(first, end, 2 * count):
             height = min(2 * count, end - top)
             if weight.form == Form.QUADRATIC:
-                _sum_pairs(out, parts, weight.rows, m, top, height, job, scratch)
-            else:
-                _sum_parts(at(out, top * stride), at(parts, top * stride), height * stride, job)
+                _sum_pairs(out, parts, weight.rows, m, top, height, 1 if place.divided else job.lanes, job, scratch)
+            elif not place.divided:
+                _sum_parts(at(out, top * stride), at(parts, top * stride), height * stride, job.lanes, job)
     if job.input_stride:
         plan, stride = schedule_at(job.schedule, 0), job.input_stride
         out, errors = pointer(job.row_gradients, scratch), pointer(job.input_errors, scratch)
         start, users = section(job, plan.user_start), section(job, plan.users)
-        first, end = share(plan.touched, 1, lane, job.lanes)
+        first, end = share(plan.touched, 1, thread, threads)
         for k in range(first, end):
             sum_listed(at(out, k * stride), errors, stride, users, start[k], start[k + 1], job.input_width)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..noise import noise, row_key
-from ..program import Form, Opcode, Space, padded
-from . import matrices, quadratic
+from ..program import Form, Opcode, padded
+from . import matrices
 from .compiling import helper
 from .frame import locate
 from .job import MEMORY_CALL, instruction_at, place_at, schedule_at, section, weight_at
 from .memory import address_at, at, call_kernel, pointer, stack_integers, vector_length
-from .product import product
 from .rows import add_into, clear, collapse, copy, copy_exactly, elementwise, max_into, prefetch, repeat
+from .weighted import run_weighted
 
 _PREFETCH_ROWS = 8
 _CALL_SIZE = len(MEMORY_CALL)
@@ -112,32 +112,6 @@ def _dropout(job: Any, step: Any, node: Any, read_start: Any, nodes: int, out: A
 
 
 @helper
-def _weighted(job: Any, step: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
-    place, packed, panel = place_at(job.places, step.index), pointer(job.packed, out), 2 * vector_length(out)
-    opcode, width, depth, adds = step.opcode, step.width, step.depth, step.c.space != Space.NONE
-    a_stride, b_stride, c_stride, out_stride = step.a.stride, step.b.stride, step.c.stride, step.out.stride
-    panels = at(packed, place.panels if opcode in (Opcode.LINEAR, Opcode.QUADRATIC) else place.transposed_panels)
-    if opcode <= Opcode.LINEAR_TRANSPOSED:
-        stride = padded(depth, panel) * panel
-        product(rows, width, depth, a, a_stride, 1, panels, stride, panel, adds, c, c_stride, out, out_stride)
-        return
-    for row in range(0, rows, quadratic.ROWS_AT_ONCE):
-        n = min(quadratic.ROWS_AT_ONCE, rows - row)
-        x, grad, start, total = (
-            at(a, row * a_stride),
-            at(b, row * b_stride),
-            at(c, row * c_stride),
-            at(out, row * out_stride),
-        )
-        if opcode == Opcode.QUADRATIC:
-            quadratic.apply(n, width, depth, x, a_stride, panels, adds, start, c_stride, total, out_stride, scratch)
-        else:
-            quadratic.slope(
-                n, depth, width, x, a_stride, grad, b_stride, panels, adds, start, c_stride, total, out_stride, scratch
-            )
-
-
-@helper
 def _on_matrices(job: Any, step: Any, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
     opcode, height = step.opcode, step.width // step.index
     transposed = opcode in (Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL_TRANSPOSED)
@@ -205,4 +179,4 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
         elif opcode == Opcode.ACCUMULATE:
             add_rows(job, step.index, lane, node, rows, b, step.b.stride)
         else:
-            _weighted(job, step, rows, out, a, b, c, scratch)
+            run_weighted(job, number, rows, out, a, b, c, scratch)

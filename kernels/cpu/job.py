@@ -10,15 +10,17 @@ from .memory import pointer, record_reader
 
 JOB = integers(
     # These change with every pass.
-    "lanes scratch lane_scratch schedule inputs targets categories output seed child_rows states kept memory "
+    "board crew lanes scratch lane_scratch schedule inputs targets categories output seed child_rows "
+    "states kept memory "
     # These are set for the backward pass.
     "output_errors messages input_errors partials gradients row_gradients "
     # These are fixed.
-    "instructions routines weights places weight_count packed spare_scratch partial_size "
+    "instructions routines weights places weight_count packed spare_scratch spare_rows partial_size weighted "
     "state_stride input_width input_stride target_width output_width node_scratch block_rows"
 )
-# Where a weight is: its address, and the offsets of its packed forms , its gradient, and each lane's part of that.
-PLACE = integers("source panels transposed_panels gradient partial")
+# Where a weight is: its address, and the offsets of its packed forms, its gradient, and each lane's part of that.
+# A crew shares the products of a `crewed` weight. The gradient of a `divided` one is shared out by its numbers.
+PLACE = integers("source panels transposed_panels gradient partial crewed divided")
 # The opcodes on a memory have a kernel of their own, compiled only for cells that use them. `job.memory` leads to a
 # record that starts with that kernel's address, and the kernel is given these integers.
 MEMORY_CALL = integers("job instruction nodes out a b c")

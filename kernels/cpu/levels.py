@@ -4,23 +4,27 @@ This runs on one thread before every pass, and tree shapes defeat branch predict
 choose with arithmetic, and send what they have no use for to a spare slot.
 """
 
+import struct
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
 
-from ..program import SCHEDULE, Schedule, Stage
-from .compiling import compile_function, helper
+from ..program import SCHEDULE, Schedule, Stage, integers, padded
+from .compiling import compile_kernel, helper
 from .job import schedule_at
-from .memory import Workspace, address_of, at, pick, pointer
+from .memory import CACHE_LINE, Workspace, address_of, at, pick, pointer, record_reader
 from .needs import downward, upward
+from .threads import get_threads, launch, launch_all
 
 READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
 NODES, ROOTS, LEAVES = range(3)  # where the head runs
 _HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
+_REQUEST = integers(
+    "offsets arity ids out choice flags memory own_kinds trees lanes kinds routines table_rows scored backward top_down"
+)
+_request_at, _pack = record_reader(_REQUEST), struct.Struct(f"{len(_REQUEST)}q").pack
 
 
 @helper
@@ -98,27 +102,24 @@ def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: i
     task_start[_STAGES * lanes] = count
 
 
-def _schedule(
-    offsets_array: Any,
-    arity_array: Any,
-    ids_array: Any,
-    choice_array: Any,
-    flags_array: Any,
-    out: Any,
-    memory: int,
-    own_kinds: int,
-    table_rows: int,
-    lanes: int,
-    scored: int,
-    backward: bool,
-    top_down: bool,
-) -> None:
-    small = np.int32(0)
-    nodes, trees, routines, kinds = len(arity_array), len(offsets_array) - 1, len(flags_array), len(choice_array) - 1
-    offsets, arity = pointer(offsets_array.ctypes.data, lanes), pointer(arity_array.ctypes.data, small)
-    ids, choice = pointer(ids_array.ctypes.data, small), pointer(choice_array.ctypes.data, small)
-    flags, base = pointer(flags_array.ctypes.data, small), pointer(out.ctypes.data, small)
-    plan, size = schedule_at(out.ctypes.data, 0), nodes + 2
+def _schedule(address: int, phase: int, number: int) -> None:
+    job, small = _request_at(address, number), np.int32(0)
+    offsets, trees, arity, ids = (
+        pointer(job.offsets, address),
+        job.trees,
+        pointer(job.arity, small),
+        pointer(job.ids, small),
+    )
+    choice, flags, base = pointer(job.choice, small), pointer(job.flags, small), pointer(job.out, small)
+    nodes, routines, kinds, own_kinds, table_rows = (
+        offsets[trees],
+        job.routines,
+        job.kinds,
+        job.own_kinds,
+        job.table_rows,
+    )
+    lanes, scored, backward, top_down = job.lanes, job.scored, job.backward != 0, job.top_down != 0
+    plan, size, memory = schedule_at(job.out, 0), nodes + 2, job.memory
     stack = at(pointer(memory, small), 2)
     bucket_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
     words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
@@ -262,12 +263,13 @@ def _schedule(
 
 @cache
 def _scheduler() -> Any:
-    def given(kind: Any, ndim: int = 1) -> Any:
-        return types.Array(kind, ndim, "C", readonly=True)
+    return compile_kernel(_schedule, "the scheduler")
 
-    whole, small, flag = numba.int64, numba.int32, types.boolean
-    arrays = given(whole), given(small), given(small), given(small, 2), given(small), small[::1]
-    return compile_function(_schedule, types.void(*arrays, *[whole] * 5, flag, flag), "the scheduler")
+
+def _room(nodes: Any, routines: int, lanes: Any, backward: bool) -> tuple[Any, Any]:
+    """The integers of a schedule, and the bytes needed to make it."""
+    length = _HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32
+    return length, 4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80)
 
 
 def make_schedule(
@@ -287,9 +289,42 @@ def make_schedule(
 
     `kinds`, contiguous int32, gives each node's row of `choice` in place of the one that its shape gives.
     """
-    nodes, routines = len(arity), len(flags)
-    out = np.empty(_HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32, np.int32)
-    memory = Workspace(4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80))
-    addresses = memory.address, 0 if kinds is None else address_of(kinds)
-    _scheduler()(offsets, arity, ids, choice, flags, out, *addresses, table_rows, lanes, scored, backward, top_down)
+    length, room = _room(len(arity), len(flags), lanes, backward)
+    out, memory = np.empty(length, np.int32), Workspace(room)
+    arrays = map(address_of, (offsets, arity, ids, out, choice, flags))
+    sizes = len(offsets) - 1, lanes, len(choice) - 1, len(flags), table_rows
+    job = _pack(*arrays, memory.address, 0 if kinds is None else address_of(kinds), *sizes, scored, backward, top_down)
+    launch(_scheduler().address, bytearray(job), 0, 1, 1)
     return Schedule(out)
+
+
+def make_schedules(
+    offsets: np.ndarray,
+    arity: np.ndarray,
+    ids: np.ndarray,
+    choice: np.ndarray,
+    flags: np.ndarray,
+    table_rows: int,
+    lanes: np.ndarray,
+    scored: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Schedules for training on each of `len(lanes)` equal runs of the trees, in one array, and where each starts."""
+    count, trees = len(lanes), (len(offsets) - 1) // len(lanes)
+    firsts = offsets[:-1:trees]
+    own_offsets = offsets[np.arange(0, count * trees, trees)[:, None] + np.arange(trees + 1)] - firsts[:, None]
+    lengths, rooms = _room(own_offsets[:, -1], len(flags), lanes, True)
+    starts, room, threads = lengths.cumsum() - lengths, padded(int(rooms.max()), CACHE_LINE), get_threads()
+    out, memory = np.empty(lengths.sum(), np.int32), Workspace(room * threads)
+    fixed = address_of(choice), address_of(flags), memory.address, 0, trees, 0, len(choice) - 1, len(flags), table_rows
+    jobs = np.frombuffer(bytearray(_pack(0, 0, 0, 0, *fixed, scored, True, False)) * count, _REQUEST)
+    jobs["offsets"] = address_of(own_offsets) + own_offsets.strides[0] * np.arange(count)
+    jobs["arity"], jobs["ids"] = address_of(arity) + 4 * firsts, address_of(ids) + 4 * firsts
+    jobs["out"], jobs["lanes"] = address_of(out) + 4 * starts, lanes
+    jobs["memory"] += room * (np.arange(count) % threads)
+    # Each launch makes one schedule on every thread.
+    launches = [
+        (_scheduler().address, address_of(jobs) + k * jobs.itemsize, 0, 1, min(threads, count - k))
+        for k in range(0, count, threads)
+    ]
+    launch_all(np.array(launches), None)
+    return out, starts

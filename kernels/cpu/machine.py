@@ -1,5 +1,6 @@
 """Load a program on the CPU and run passes with it."""
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from operator import is_not
@@ -13,9 +14,10 @@ from .job import JOB, PLACE
 from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
 from .packing import pack_kernel
 from .product import TILE_ROWS
-from .replay import PHASES, STAGES, replay_kernel
+from .replay import GRADIENTS, PHASES, STAGES, replay_kernel
 from .threads import get_threads, launch
 from .vectors import VECTOR_BYTES
+from .weighted import weighted_kernel
 
 _NAMES = JOB.names or ()
 
@@ -25,23 +27,26 @@ def _setter(first: str, last: str) -> Callable[..., None]:
     return struct.Struct(f"{_NAMES.index(last) - _NAMES.index(first) + 1}q").pack_into
 
 
-_set_scratch, _set_forward = _setter("lanes", "lane_scratch"), _setter("lanes", "memory")
+_set_scratch, _set_forward = _setter("board", "lane_scratch"), _setter("board", "memory")
 _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
 _BLOCK_ROWS = 48  # the most rows that go through a routine together
 _CACHE_BYTES = 1 << 18
 _MATMULS = Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED
 _PACKED_PER_LANE = 16_384
+_LEAST_CREWED = 32_768  # numbers in a weight, for a share of one row's product to repay the exchange
+_LEAST_DIVIDED = 100_000
+_NUMBERS_PER_TREE = 50_000  # with more in the weights than this for each tree, levels are too thin for lanes
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
 
 class Pass:
     """One forward pass: its output, and all that the backward pass will need."""
 
-    __slots__ = ("job", "needs", "output", "schedule")
+    __slots__ = ("crew", "job", "needs", "output", "schedule")
 
-    def __init__(self, job: bytearray, schedule: Schedule, output: np.ndarray, needs: tuple) -> None:
-        self.job, self.schedule, self.output, self.needs = job, schedule, output, needs
+    def __init__(self, job: bytearray, crew: int, schedule: Schedule, output: np.ndarray, needs: tuple) -> None:
+        self.job, self.crew, self.schedule, self.output, self.needs = job, crew, schedule, output, needs
 
 
 class Machine:
@@ -67,6 +72,8 @@ class Machine:
             "weight_count": len(program.weights),
             "packed": self.packed.ctypes.data,
             "spare_scratch": self.spare_scratch,
+            "spare_rows": self.spare_rows,
+            "weighted": weighted_kernel(program.dtype).address,
             "partial_size": self.partial_size,
             "block_rows": self.block_rows,
             "node_scratch": program.scratch,
@@ -78,7 +85,7 @@ class Machine:
         self.places = np.zeros(len(self.program.weights), PLACE)
         self.gradient_views: list[Any] = []  # shape, offset and strides, for the weights that have a gradient
         packed = padded(self.program.row_weights, self.line)
-        self.gradient_size = self.partial_size = self.work = 0
+        self.gradient_size = self.partial_size = self.work = self.spare_rows = self.crewed_size = 0
         steps = self.program.instructions
         products = steps[np.isin(steps["opcode"], _MATMULS)]
         spare = max(
@@ -91,9 +98,12 @@ class Machine:
             width, depth, stride = columns, columns, padded(columns, count)
             if form == Form.QUADRATIC:
                 spare = max(spare, quadratic.scratch_size(columns, count))
+                self.spare_rows = max(self.spare_rows, quadratic.ROWS_AT_ONCE * padded(max(rows, columns), self.line))
                 depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
             size = 0 if form in (Form.ROW, Form.TABLE) else padded(rows, 2 * count) * padded(depth, 2 * count)
-            self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size
+            crewed, divided = size >= _LEAST_CREWED, size >= _LEAST_DIVIDED
+            self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size, crewed, divided
+            self.crewed_size += size * crewed
             packed += 2 * size
             self.work += size
             shape = (rows, columns) if form != Form.QUADRATIC else (rows, width, width)
@@ -101,9 +111,10 @@ class Machine:
             self.gradient_views.append((shape, self.gradient_size * itemsize, strides) if terms < end else None)
             if terms < end:
                 self.gradient_size += padded(rows * stride, self.line)
-                self.partial_size += padded(rows * padded(depth, 2 * count), self.line)
+                if form == Form.QUADRATIC or not divided:
+                    self.partial_size += padded(rows * padded(depth, 2 * count), self.line)
         self.packed = aligned_zeros(packed, self.program.dtype)
-        self.spare_scratch = padded(spare, self.line)
+        self.spare_scratch = padded(spare, self.line) + self.spare_rows
         self.packed_size = self.work + self.program.row_weights
         self.work += int((products["width"] * products["depth"]).sum()) // (3 if self.program.differentiable else 1)
         # Large weights want many rows at a time, and large values want few.
@@ -112,7 +123,13 @@ class Machine:
         self.block_rows = TILE_ROWS * int(np.clip(room // (TILE_ROWS * max(1, widest)), 2, _BLOCK_ROWS // TILE_ROWS))
         self.sources: Sequence[np.ndarray] = ()
 
-    def lanes(self, nodes: int) -> int:
+    def crew(self) -> int:
+        """The threads of a pass that has one lane."""
+        return get_threads() if self.crewed_size else 1
+
+    def lanes(self, nodes: int, trees: float = math.inf) -> int:
+        if self.crewed_size and (trees < get_threads() or trees * _NUMBERS_PER_TREE < self.crewed_size):
+            return 1
         return max(1, min(get_threads(), nodes * (self.work + _WORK_PER_NODE) // (2 * _WORK_PER_LANE)))
 
     def load(self, weights: Sequence[np.ndarray]) -> None:
@@ -120,11 +137,14 @@ class Machine:
         if len(weights) != len(self.sources) or any(map(is_not, weights, self.sources)):
             self.sources = [np.asarray(weight, order="C") for weight in weights]
             self.places["source"] = [weight.ctypes.data for weight in self.sources]
+        kernel, job, lanes, _space = self.prepare_packing()
+        launch(kernel, job, 0, 1, lanes)
+
+    def prepare_packing(self) -> tuple[int, bytearray, int, Workspace]:
         lanes = max(1, min(get_threads(), self.packed_size // _PACKED_PER_LANE))
-        space = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize)
-        job = bytearray(self.job)
-        _set_scratch(job, 0, lanes, space.address, self.spare_scratch)
-        launch(pack_kernel(self.program.dtype).address, job, 0, 1, lanes)
+        space, job = Workspace(lanes * self.spare_scratch * self.program.dtype.itemsize), bytearray(self.job)
+        _set_scratch(job, 0, 0, 1, lanes, space.address, self.spare_scratch)
+        return pack_kernel(self.program.dtype).address, job, lanes, space
 
     def forward(
         self,
@@ -135,11 +155,36 @@ class Machine:
         categories: np.ndarray | None,
         memory: Any = None,
     ) -> Pass:
+        done = self.prepare_forward(schedule, inputs, targets, seed, categories, memory)
+        launch(self.kernel, done.job, 0, STAGES, schedule.lanes, done.crew)
+        return done
+
+    def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
+        """From the output's errors, the gradient of each weight, and of each touched input row."""
+        weights, rows, _space = self.prepare_backward(done, errors)
+        if done.crew == 1:
+            launch(self.kernel, done.job, STAGES, PHASES, done.schedule.lanes)
+        else:
+            launch(self.kernel, done.job, STAGES, GRADIENTS, 1, done.crew)
+            launch(self.kernel, done.job, GRADIENTS, PHASES, done.crew)
+        return weights, rows
+
+    def prepare_forward(
+        self,
+        schedule: Schedule,
+        inputs: np.ndarray,
+        targets: np.ndarray | None,
+        seed: int,
+        categories: np.ndarray | None,
+        memory: Any,
+    ) -> Pass:
         program, size = self.program, self.program.dtype.itemsize
         child_rows = max(4 * self.block_rows, schedule.widest)
         scratch = self.spare_scratch + self.block_rows * program.scratch + child_rows * program.child_scratch
         scratch += -scratch % self.line
-        states = schedule.lanes * scratch * size
+        crew = self.crew()
+        states = max(schedule.lanes, crew) * scratch * size
+        crew = crew if schedule.lanes == 1 else 1
         kept = states + schedule.rows * program.state_stride * size
         space = Workspace(kept + schedule.kept_size(self.kept) * size if program.differentiable else kept)
         output = np.empty((schedule.head_rows, program.output_width), program.dtype)
@@ -147,6 +192,8 @@ class Machine:
         _set_forward(
             job,
             0,
+            0,
+            crew,
             schedule.lanes,
             space.address,
             scratch,
@@ -161,11 +208,9 @@ class Machine:
             space.address + kept,
             0 if memory is None else memory.address,
         )
-        launch(self.kernel, job, 0, STAGES, schedule.lanes)
-        return Pass(job, schedule, output, (space, inputs, targets, categories, memory))
+        return Pass(job, crew, schedule, output, (space, inputs, targets, categories, memory))
 
-    def backward(self, done: Pass, errors: np.ndarray) -> tuple[list[np.ndarray | None], np.ndarray]:
-        """From the output's errors, the gradient of each weight, and of each touched input row."""
+    def prepare_backward(self, done: Pass, errors: np.ndarray) -> tuple[list[Any], np.ndarray, Workspace]:
         program, schedule, size = self.program, done.schedule, self.program.dtype.itemsize
         messages = schedule.lanes * self.partial_size * size
         input_errors = messages + schedule.reads * program.state_stride * size
@@ -185,8 +230,7 @@ class Machine:
             address,
             address + self.gradient_size * size,
         )
-        launch(self.kernel, done.job, STAGES, PHASES, schedule.lanes)
         dtype, view = program.dtype, np.ndarray
         weights = [found and view(found[0], dtype, block, start + found[1], found[2]) for found in self.gradient_views]
         shape, strides = (schedule.touched, program.input_width), (program.input_stride * size, size)
-        return weights, view(shape, dtype, block, start + self.gradient_size * size, strides)
+        return weights, view(shape, dtype, block, start + self.gradient_size * size, strides), space

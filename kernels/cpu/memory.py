@@ -1,6 +1,7 @@
 """Raw pointers for Numba. Kernels take addresses, so a call costs no array unpacking and any thread can make it."""
 
 import ctypes
+import math
 from collections import deque
 from typing import Any, ClassVar
 
@@ -34,8 +35,8 @@ class Workspace:
     """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does."""
 
     __slots__ = ("address", "block")
-    _spare: ClassVar[deque[tuple[int, np.ndarray]]] = deque(maxlen=4)
-    _MOST_KEPT = 1 << 28
+    _spare: ClassVar[deque[tuple[int, np.ndarray]]] = deque(maxlen=16)
+    _MOST_KEPT, _LARGE, _MOST_LARGE = 1 << 28, 1 << 24, 4  # so a step of many small passes finds them all again
 
     def __init__(self, size: int) -> None:
         try:
@@ -48,7 +49,8 @@ class Workspace:
         self.address = self.block.ctypes.data
 
     def __del__(self) -> None:
-        if hasattr(self, "block") and self.block.size <= self._MOST_KEPT:
+        size = self.block.size if hasattr(self, "block") else math.inf
+        if size <= self._LARGE or (size <= self._MOST_KEPT and len(self._spare) < self._MOST_LARGE):
             self._spare.append((self.address, self.block))
 
 

@@ -33,6 +33,26 @@ def _chunk_end(first: int, blocks: int, count: int) -> int:
     return min(end, blocks)
 
 
+@helper
+def strips_of(m: int, count: int, member: int, crew: int) -> tuple[int, int]:
+    """A member's strips: about its share of the pairs, in twos. It may have none."""
+    blocks, first, end = padded(m, count) // count, 0, 0
+    while end < blocks and crew * strip_start(end + 1, count) <= (member + 1) * strip_start(blocks, count):
+        end += 2
+    while first < end and crew * strip_start(first + 1, count) <= member * strip_start(blocks, count):
+        first += 2
+    return first, min(end, blocks)
+
+
+@helper
+def _begin(rows: int, width: int, adds: bool, start: Any, start_stride: int, out: Any, out_stride: int) -> None:
+    for row in range(rows):
+        if adds:
+            copy(at(out, row * out_stride), at(start, row * start_stride), width)
+        else:
+            clear(at(out, row * out_stride), width)
+
+
 @emitted
 def _fill_rings(rings: Pointer, stride: Value, rows: Value, x: Pointer, x_stride: Value, m: Value) -> None:
     for i in loop(0, m, x.count):
@@ -126,6 +146,7 @@ def apply(
     rows: int,
     d: int,
     m: int,
+    strips: tuple[int, int],
     x: Any,
     x_stride: int,
     panels: Any,
@@ -136,11 +157,13 @@ def apply(
     out_stride: int,
     scratch: Any,
 ) -> None:
-    """out = xᵀVx, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
+    """out = these strips' part of xᵀVx, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
-    blocks, panel, first = padded(m, count) // count, 2 * count, 0
+    (first, blocks), panel = strips, 2 * count
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs, stride = at(scratch, rows * ring), padded(pair_count(m, count), panel) * panel
+    if first >= blocks:
+        _begin(rows, d, adds, start, start_stride, out, out_stride)
     while first < blocks:
         end, row = _chunk_end(first, blocks, count), 0
         depth, weights = (
@@ -163,6 +186,7 @@ def slope(
     rows: int,
     d: int,
     m: int,
+    strips: tuple[int, int],
     x: Any,
     x_stride: int,
     grad: Any,
@@ -175,16 +199,12 @@ def slope(
     out_stride: int,
     scratch: Any,
 ) -> None:
-    """out = Σ_k grad_k (V_k + V_kᵀ) x, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
+    """out = these strips' part of Σ_k grad_k (V_k + V_kᵀ) x, plus `start` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
-    blocks, panel, first = padded(m, count) // count, 2 * count, 0
+    (first, blocks), panel = strips, 2 * count
     ring = _make_rings(scratch, rows, x, x_stride, m)
     errors, stride = at(scratch, rows * ring), padded(d, panel) * panel
-    for row in range(rows):
-        if adds:
-            copy(at(out, row * out_stride), at(start, row * start_stride), m)
-        else:
-            clear(at(out, row * out_stride), m)
+    _begin(rows, m, adds, start, start_stride, out, out_stride)
     while first < blocks:
         end, row = _chunk_end(first, blocks, count), 0
         width, weights = (
@@ -206,6 +226,7 @@ def add_gradient(
     rows: int,
     d: int,
     m: int,
+    columns: tuple[int, int],
     x: Any,
     x_stride: int,
     grad: Any,
@@ -214,14 +235,15 @@ def add_gradient(
     out: Any,
     scratch: Any,
 ) -> None:
-    """gradᵀ · pairs(x), in panels, added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
+    """These columns of gradᵀ · pairs(x), in panels, added to `out` if `adds`, for at most ROWS_AT_ONCE rows."""
     count = vector_length(x)
     panel, stride, own, rolled = 2 * count, pair_count(m, count), 0, 0
     ring = _make_rings(scratch, rows, x, x_stride, m)
     pairs = at(scratch, rows * ring)
-    for column in range(0, stride, panel):
+    for column in range(0, columns[1], panel):
         second = _next_pair(own, rolled, count)
-        _pair_panel(pairs, rows, scratch, ring, own, rolled, second[0], second[1])
-        width, total = min(panel, stride - column), at(out, column * d)
-        product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, panel, total, panel)
+        if column >= columns[0]:
+            _pair_panel(pairs, rows, scratch, ring, own, rolled, second[0], second[1])
+            width, total = min(panel, stride - column), at(out, column * d)
+            product(d, width, rows, grad, 1, grad_stride, pairs, 0, panel, adds, total, panel, total, panel)
         own, rolled = _next_pair(second[0], second[1], count)

@@ -16,7 +16,7 @@ from .product import link_product
 
 # Phases: the stages in order, the stages in reverse, each lane's part of the gradients, and their totals.
 STAGES = len(Stage)
-_PARTS, PHASES = 2 * STAGES, 2 * STAGES + 2
+GRADIENTS, PHASES = 2 * STAGES, 2 * STAGES + 2
 
 
 @helper
@@ -46,12 +46,12 @@ def replay_kernel(dtype: np.dtype) -> Any:
     def replay(address: int, phase: int, lane: int) -> None:
         job, frame = job_at(address, 0), stack_integers(FRAME_SIZE)
         scratch = at(pointer(job.scratch, zero), lane * job.lane_scratch)
-        if phase < _PARTS:
+        if phase < GRADIENTS:
             backward = phase >= STAGES
             if phase == STAGES:
                 clear_rows(job, lane, scratch)
-            _run_stage(job, frame, _PARTS - 1 - phase if backward else phase, backward, lane, scratch)
-        elif phase == _PARTS:
+            _run_stage(job, frame, GRADIENTS - 1 - phase if backward else phase, backward, lane, scratch)
+        elif phase == GRADIENTS:
             sum_own_rows(job, frame, lane, scratch)
         else:
             sum_lanes(job, lane, scratch)

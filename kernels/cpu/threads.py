@@ -24,6 +24,8 @@ from .memory import aligned_zeros, at, call_kernel, pointer
 from .vectors import X86
 
 MAX_THREADS = 64
+LAUNCH = ("kernel", "job", "first", "end", "lanes")
+_LAUNCH_SIZE = len(LAUNCH)
 _first_byte = ctypes.c_char.from_buffer
 _DEFAULT_CAP = 8  # a batch rarely has work for more, and waiting threads spin
 _PATIENT_SPINS = 2_000  # after these, let other processes have the core
@@ -76,17 +78,16 @@ def _claim(board: Any, lane: int) -> bool:
     return _peek(offer) == 1 and _exchange(offer, 0) == 1
 
 
-def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int) -> None:
-    if address == 0:
-        for phase in range(first, end):
+@helper
+def run_phases(address: int, kernel: int, job: int, first: int, end: int, lanes: int) -> None:
+    """With the workers of the board at `address`, or alone if that is 0. A kernel on one lane may call this too."""
+    board = pointer(address, address)
+    for phase in range(first, end):
+        if address == 0 or lanes == 1:
             for lane in range(lanes):
                 call_kernel(kernel, job, phase, lane)
-        return
-    board = pointer(address, address)
-    board[_KERNEL], board[_JOB] = kernel, job
-    _exchange(at(board, _BUSY), 1)
-    for phase in range(first, end):
-        board[_PHASE], board[_DONE] = phase, 0
+            continue
+        board[_KERNEL], board[_JOB], board[_PHASE], board[_DONE] = kernel, job, phase, 0
         for lane in range(1, lanes):
             _exchange(at(board, _OFFERS + lane * _LINE), 1)
         delegated, spins = lanes, 0
@@ -96,7 +97,21 @@ def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int)
                 delegated -= 1
         while _peek(at(board, _DONE)) < delegated:
             spins = _wait(spins)
-    _exchange(at(board, _BUSY), 0)
+
+
+def _lead(address: int, kernel: int, job: int, first: int, end: int, lanes: int) -> None:
+    """If `kernel` is 0, `job` is a list of `lanes` launches."""
+    if address:
+        _exchange(at(pointer(address, address), _BUSY), 1)
+    listed, count = pointer(job, job), 1 if kernel else lanes
+    is_list = kernel == 0
+    for number in range(count):
+        if is_list:
+            own = at(listed, _LAUNCH_SIZE * number)
+            kernel, job, first, end, lanes = own[0], own[1], own[2], own[3], own[4]
+        run_phases(address, kernel, job, first, end, lanes)
+    if address:
+        _exchange(at(pointer(address, address), _BUSY), 0)
 
 
 def _follow(address: int, lane: int) -> None:
@@ -168,20 +183,36 @@ def set_threads(count: int) -> None:
     _threads = int(count)
 
 
-def launch(kernel: int, record: bytearray, first: int, end: int, lanes: int) -> None:
-    """Call the kernel at that address for each phase in first:end and each lane."""
+def launch(kernel: int, record: bytearray, first: int, end: int, lanes: int, crew: int = 1) -> None:
+    """Call the kernel at that address for each phase in first:end and each lane.
+
+    With a `crew` of threads for one lane to share its work with, the record's first field gets their board.
+    """
     job = ctypes.addressof(_first_byte(record))
-    if lanes == 1:
+    if lanes * crew == 1:
         return _leader()(0, kernel, job, first, end, 1)
+    _with_workers(
+        lanes * crew, np.frombuffer(record, np.int64, 1) if crew > 1 else None, kernel, job, first, end, lanes
+    )
+
+
+def launch_all(launches: np.ndarray, boards: np.ndarray | None) -> None:
+    """Each has the fields of LAUNCH. `boards` are the fields of jobs that may have a crew."""
+    _with_workers(int(launches[..., -1].max()), boards, 0, launches.ctypes.data, 0, 0, launches.size // _LAUNCH_SIZE)
+
+
+def _with_workers(threads: int, boards: Any, *call: int) -> None:
     # One caller at a time has the workers; others run their own lanes. Unlike with a lock,
     # Ctrl-C cannot land between taking the claim and the `try` that gives it back.
     me, queue = threading.get_ident(), _pool.owner
     try:
         queue.append(me)
-        mine = queue[0] == me
-        if mine:
-            _pool.wake(lanes - 1)
-        _leader()(_pool.address if mine else 0, kernel, job, first, end, lanes)
+        board = _pool.address if queue[0] == me and threads > 1 else 0
+        if board:
+            _pool.wake(threads - 1)
+        if boards is not None:
+            boards[:] = board
+        _leader()(board, *call)
     finally:
         if me in queue:
             queue.remove(me)

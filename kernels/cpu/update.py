@@ -90,6 +90,24 @@ def place(weight: np.ndarray, mean: np.ndarray | None, square: np.ndarray | None
 
 def update(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> None:
     """Apply updates of one dtype, whose shapes have been checked."""
+    job, lanes = _job(dtype, rule, updates)
+    launch(_kernel(dtype).address, job, 0, 1, lanes)
+
+
+def repeated(
+    dtype: np.dtype, rules: Sequence[Rule], updates: Sequence[Update], counts: np.ndarray, rows: np.ndarray
+) -> tuple[int, np.ndarray, int]:
+    """The kernel, a job for each rule, and their lanes. An update by rows takes that many from these addresses."""
+    job, lanes = _job(dtype, rules[0], updates)
+    layout = np.dtype([("head", _HEAD), ("rule", "f8", _FACTORS), ("entries", _ENTRY, (len(updates),))])
+    jobs = np.frombuffer(job * len(rules), layout)
+    jobs["rule"] = rules[0] if rules[0] == rules[-1] else rules
+    for entry in (jobs["entries"][:, number] for number, own in enumerate(updates) if own[2] is not None):
+        entry["rows"], entry["chosen"] = counts, rows
+    return _kernel(dtype).address, jobs, lanes
+
+
+def _job(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> tuple[bytearray, int]:
     entries: list[float] = []
     numbers, itemsize = 0, dtype.itemsize
     for (weight, mean, square, columns), gradient, rows, rate, l2 in updates:
@@ -101,5 +119,4 @@ def update(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> None:
             stride, chosen = gradient.strides[0] // itemsize, 0 if rows is None else address_of(rows)
             entries += weight, mean, square, columns, address_of(gradient), stride, len(gradient), chosen, rate, l2
     lanes = max(1, min(get_threads(), numbers // _NUMBERS_PER_LANE))
-    job = bytearray(_packer(len(updates)).pack(len(updates), lanes, *rule, *entries))
-    launch(_kernel(dtype).address, job, 0, 1, lanes)
+    return bytearray(_packer(len(updates)).pack(len(updates), lanes, *rule, *entries)), lanes

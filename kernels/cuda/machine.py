@@ -74,7 +74,7 @@ class Machine:
         self.sources: Sequence[Any] = ()
         self.places = None
 
-    def lanes(self, nodes: int) -> int:
+    def lanes(self, nodes: int, trees: int) -> int:
         """A narrow cell gives each block whole trees. A wide one has a single lane, which the whole grid shares."""
         return 1 if self.layout.wide else max(1, min(self.replay.resident, nodes // _NODES_PER_LANE))
 

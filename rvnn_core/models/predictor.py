@@ -117,4 +117,5 @@ def supervised_task(
         data=[trees, wanted],
         sizes=trees.sizes,
         rows=network.rows_used(trees.ids),
+        is_one_fold=network.features is None and network.pool is None and not hasattr(network.cell, "word"),
     )

@@ -38,7 +38,7 @@ class ReferenceRunner:
         self.weights = recording.weights
         self.steps = [(routine.forward(), routine.backward()) for routine in recording.routines]
 
-    def lanes(self, nodes: int) -> int:
+    def lanes(self, nodes: int, trees: int) -> int:
         return 1
 
     def load(self, arrays: Sequence[Array]) -> None:

@@ -20,6 +20,7 @@ from .dropout import noise_seed
 from .memory import Memory, Reading
 from .plan import Plan, plan_for
 from .recording import Head, Mode, Roots, unflattened
+from .stepping import Stepping
 
 MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bits
 _shape = attrgetter("_array.shape")
@@ -73,7 +74,9 @@ def traverse(
     recording, weights = plan.recording, plan.weights()
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None
     routing = recording.routing if sparse else recording.dense_routing
-    top_down, lanes = roots is not None, plan.runner.lanes(nodes)
+    if type(tape) is Stepping:
+        return tape.take_steps(plan, forest, inputs, rows, routing, at, targets, categories, rng)
+    top_down, lanes = roots is not None, plan.runner.lanes(nodes, len(forest))
     kinds = (
         None if sides is None else sided_kinds(forest, checked_ids(sides, nodes, "sides", "node", range(2)), top_down)
     )

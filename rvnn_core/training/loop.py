@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,16 +16,18 @@ from ..autodiff.arrays import Array, to_host
 from ..autodiff.tensor import storage
 from ..errors import DivergenceError
 from ..structure.dropout import placing
+from ..structure.stepping import CannotStep, Stepping
 from . import run_state
 from .checkpoint import Checkpoint
 from .copies import Copies
 from .interrupts import deferred_interrupt
 from .optimizers import Gradients, Optimizer, clip_factor
-from .parts import added, capped, share
+from .parts import Turn, added, planned, share
 from .progress import Progress
 from .ranks import Ranks
 
 _STEPS_BETWEEN_CHECKS = 16
+_MOST_STEPS_AT_ONCE, _NODES_AT_ONCE = 256, 16_384
 _MOST_GROWTH = 1000  # of the loss, over that of the first step
 
 
@@ -43,6 +47,7 @@ class Task:
     data: Any = None  # all that it trains and validates on: arrays, forests, plain values, and lists of them
     sizes: np.ndarray | None = None  # each example's nodes
     rows: Mapping[Parameter, int] = field(default_factory=dict)  # of a table, how many of its first rows are used
+    is_one_fold: bool = False  # `losses` only folds a tree for each example, so many steps can go in one call
 
 
 @dataclass
@@ -70,6 +75,7 @@ class Loop:
         saved = self.checkpoint and self.ranks.of_first(self.checkpoint.begin)
         if saved and run_state.restore(self, saved):
             return
+        self.steps_at_once = self._steps_at_once(task)
         try:
             with deferred_interrupt(self.checkpoint is not None or self.ranks.count > 1) as self.interrupted:
                 while self.at.epoch <= self.epochs and not self._out_of_patience():
@@ -80,6 +86,19 @@ class Loop:
         self._write(None, self.copies.live(), finished=True)
         if task.validate:
             self.progress.say(f"kept the weights of epoch {self.at.best_epoch}")
+
+    def _steps_at_once(self, task: Task) -> int:
+        if not task.is_one_fold or task.sizes is None or self.clip is not None or self.ranks.count > 1:
+            return 1
+        state, nodes = self.rng.bit_generator.state, self.batch_size * task.sizes.mean()
+        try:
+            with Stepping(self.optimizers, 0) as trial:
+                task.losses(next(iter(task.batches([np.arange(1)]))))
+        except CannotStep:
+            return 1
+        finally:
+            self.rng.bit_generator.state = state
+        return int(np.clip(min(_NODES_AT_ONCE, self.batch_nodes, trial.most_nodes) // nodes, 1, _MOST_STEPS_AT_ONCE))
 
     def _out_of_patience(self) -> bool:
         if self.patience is None or self.at.epoch - 1 - self.at.best_epoch < self.patience:
@@ -95,16 +114,18 @@ class Loop:
         generator.state = at.first_state = at.first_state or self.ranks.of_first(lambda: reached)
         order = self.rng.permutation(task.examples)
         groups = [order[i : i + self.batch_size] for i in range(0, task.examples, self.batch_size)]
-        steps = self._steps(task, groups)
-        if at.batches:
-            sum(1 for _, parts in islice(steps, at.batches) for _ in parts)
-            generator.state = reached
+        turns, done = self._turns(task, groups), 0
+        while done < at.batches:
+            turn = next(turns)
+            done += turn.steps
+            deque(turn.parts, 0)
+            generator.state = reached if done == at.batches else generator.state
         with np.errstate(all="ignore"):  # divergence is reported once, below
-            for examples, parts in self.progress.bar(steps, len(groups) - at.batches, f"epoch {at.epoch}"):
-                stop = self._step(task, parts, examples)
-                self.steps += 1
-                at.batches += 1
-                if self.steps % _STEPS_BETWEEN_CHECKS == 0 or at.batches == len(groups):
+            for turn in self.progress.bar(turns, len(groups) - done, f"epoch {at.epoch}", attrgetter("steps")):
+                stop = self._step(task, turn)
+                self.steps += turn.steps
+                at.batches += turn.steps
+                if self.steps % _STEPS_BETWEEN_CHECKS < turn.steps or at.batches == len(groups):
                     self._read_losses()
                     if not math.isfinite(at.loss):
                         break
@@ -114,23 +135,25 @@ class Loop:
                     raise KeyboardInterrupt
         self._end_epoch(task)
 
-    def _steps(self, task: Task, groups: list[np.ndarray]) -> Iterator[tuple[int, Iterable[tuple[Any, bool]]]]:
-        """For each step: its number of examples, and this process's batches, with whether each counts."""
-        sizes, most, ranks = task.sizes, self.batch_nodes, self.ranks
-        parts = [[group] for group in groups]
-        if sizes is not None:
-            totals = np.add.reduceat(sizes[np.concatenate(groups)], range(0, task.examples, self.batch_size))
-            for step in np.flatnonzero(totals > most):
-                parts[step] = capped(groups[step], sizes, most)
-        whole = [part for of_step in parts for part in of_step]
-        own = whole if ranks.count == 1 else [share(part, sizes, ranks.rank, ranks.count) for part in whole]
+    def _turns(self, task: Task, groups: list[np.ndarray]) -> Iterator[Turn]:
+        ranks = self.ranks
+        plan = planned(groups, task.sizes, self.batch_nodes, self.steps_at_once, self.at.batches)
+        whole = [part for turn in plan for part in turn.parts]
+        own = whole if ranks.count == 1 else [share(part, task.sizes, ranks.rank, ranks.count) for part in whole]
         # A process with no share goes through the motions, so that all exchange the same messages.
         batches = task.batches([mine if len(mine) else part[:1] for mine, part in zip(own, whole, strict=True)])
         counted = zip(batches, map(bool, map(len, own)), strict=True)
-        return ((len(group), islice(counted, len(of_step))) for group, of_step in zip(groups, parts, strict=True))
+        return (Turn(steps, examples, islice(counted, len(parts))) for steps, examples, parts in plan)
 
-    def _step(self, task: Task, parts: Iterable[tuple[Any, bool]], examples: int) -> bool:
-        """Returns whether to stop for Ctrl-C."""
+    def _step(self, task: Task, turn: Turn) -> bool:
+        """Here a part is a batch, and whether it counts. Returns whether to stop for Ctrl-C."""
+        steps, examples, parts = turn
+        if steps > 1:
+            ((batch, _),) = parts
+            with Stepping(self.optimizers, steps) as stepping:
+                losses = storage(task.losses(batch)).ravel()
+            self.unread += np.split(losses, [stepping.first_results])  # the first step's set the ceiling
+            return bool(self.interrupted)
         gradients: Gradients = {}
         losses, stop = [], bool(self.interrupted)
         for batch, counts in parts:

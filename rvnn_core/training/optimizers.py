@@ -67,6 +67,22 @@ class Optimizer:
     def step(self, gradients: Gradients, scale: float | Array = 1.0) -> None:
         """Move each parameter that has a gradient, after multiplying the gradients by `scale`."""
         self.steps += 1
+        by_kind = self.updates(gradients)
+        if self.clip is not None:
+            scale = clip_factor([one[1] for updates in by_kind.values() for one in updates], self.clip, scale)
+        for (device, dtype), updates in by_kind.items():
+            UPDATERS[device].update(dtype, self.rule(scale), updates)
+
+    def next_rules(self, steps: int) -> list[Rule]:
+        """Count that many steps, which the caller takes with these rules."""
+        rules = []
+        for _ in range(steps):
+            self.steps += 1
+            rules.append(self.rule(1.0))
+        return rules
+
+    def updates(self, gradients: Gradients) -> dict[tuple[str, np.dtype], list[Update]]:
+        """What the kernels need to move each parameter that has a gradient, by device and dtype."""
         by_kind: dict[tuple[str, np.dtype], list[Update]] = defaultdict(list)
         for parameter, (rate, l2) in self.overrides.items():
             if (gradient := gradients.get(parameter)) is None:
@@ -85,10 +101,7 @@ class Optimizer:
                 gradient = contiguous(gradient)
             rate, l2 = self.learning_rate if rate is None else rate, self.l2 if l2 is None else l2
             by_kind[slot.kind].append((slot.place, gradient, rows, rate * parameter.rate_scale, l2))
-        if self.clip is not None:
-            scale = clip_factor([one[1] for updates in by_kind.values() for one in updates], self.clip, scale)
-        for (device, dtype), updates in by_kind.items():
-            UPDATERS[device].update(dtype, self.rule(scale), updates)
+        return by_kind
 
     def slot(self, parameter: Parameter) -> Slot:
         weight, slot = storage(parameter), self.slots.get(parameter)

@@ -1,12 +1,34 @@
 """A batch may be computed in parts, one after another or in several processes. Its gradient is the sum of theirs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..autodiff import RowGradient
 from ..autodiff.arrays import Array, beside
+
+
+class Turn(NamedTuple):
+    """One step in any number of parts, or several steps whose examples are one part."""
+
+    steps: int
+    examples: int  # of each step
+    parts: Any
+
+
+def planned(groups: list[np.ndarray], sizes: np.ndarray | None, nodes: int, steps: int, done: int) -> list[Turn]:
+    """Turns of up to that many steps, with parts of up to that many nodes. One ends after `done` steps."""
+    if sizes is None:
+        return [Turn(1, len(group), [group]) for group in groups]
+    order, size = np.concatenate(groups), len(groups[0])
+    large = np.flatnonzero(np.add.reduceat(sizes[order], range(0, len(order), size)) > nodes).tolist()
+    cuts = {*range(0, len(groups), steps), *large, *(step + 1 for step in large), done, len(order) // size, len(groups)}
+    turns = {a: Turn(b - a, len(groups[a]), [order[a * size : b * size]]) for a, b in pairwise(sorted(cuts))}
+    for step in large:
+        turns[step] = turns[step]._replace(parts=capped(groups[step], sizes, nodes))
+    return list(turns.values())
 
 
 def capped(group: np.ndarray, sizes: np.ndarray, most: int) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """What training tells the user, on standard error."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,10 +15,16 @@ class Progress:
         if self.verbose:
             print(line, file=sys.stderr, flush=True)
 
-    def bar(self, items: Iterable[Item], total: int, title: str) -> Iterable[Item]:
+    def bar(
+        self, items: Iterable[Item], total: int, title: str, size: Callable[[Item], int] = lambda _: 1
+    ) -> Iterator[Item]:
         """A progress bar where someone is watching; logs get the epoch lines alone."""
         if not (self.verbose and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
-            return items
+            yield from items
+            return
         from tqdm import tqdm
 
-        return tqdm(items, title, total, leave=False, unit="batch")
+        with tqdm(desc=title, total=total, leave=False, unit="batch") as shown:
+            for item in items:
+                yield item
+                shown.update(size(item))

@@ -1,0 +1,59 @@
+"""Many steps in one call are exactly the steps taken one by one. A crew of threads agrees with one thread."""
+
+import numpy as np
+import pytest
+from oracles import DTYPES, assert_all_close, assert_identical, compiled_passes, fold_all
+from strategies import random_forest, strong_cell, word_table
+
+import rvnn_core as rv
+from rvnn_core.cli.grammar import treebank
+from rvnn_core.training.loop import Loop
+
+pytestmark = pytest.mark.cpu_kernels
+TREES = treebank(103)
+ROOTS = [tree.label for tree in TREES]
+
+
+class Tied(rv.TreeRNN):
+    def binary(self, left, right):
+        return rv.tanh((self.W * 2) @ rv.concat(left, right))
+
+
+@pytest.mark.parametrize(
+    ("settings", "y", "fused"),
+    [
+        *(({"cell": cell}, None, True) for cell in ("treernn", "rntn", "treelstm", "average", "rnn")),
+        ({"cell": "surnn", "dim": 8}, None, True),
+        ({"cell": "treelstm", "dim": 120, "batch_size": 2, "epochs": 1}, None, True),
+        ({"dim": 32, "batch_size": 7, "optimizer": "adam", "word_optimizer": "sgd"}, ROOTS, True),
+        ({"batch_size": 1, "class_weight": "balanced", "word_learning_rate": 0}, None, True),
+        ({"batch_size": 4, "batch_nodes": 200, "learning_rates": {"cell.b": 0}}, None, True),
+        ({"cell": Tied}, None, False),
+        ({"cell": "childsum"}, None, False),
+    ],
+)
+def test_steps_in_one_call_are_the_same_steps(settings, y, fused, set_threads, monkeypatch):
+    set_threads(2)
+    model = rv.TreeClassifier(**{"dim": 5, "epochs": 2, "batch_size": 10, "verbose": False} | settings)
+    with compiled_passes() as passes:
+        together = [weight.numpy().copy() for weight in model.fit(TREES, y).network_.parameters()]
+    losses = [epoch["loss"] for epoch in model.history_]
+    assert (len(passes) < 8) == fused
+    monkeypatch.setattr(Loop, "_steps_at_once", lambda *_: 1)
+    np.testing.assert_equal([weight.numpy() for weight in model.fit(TREES, y).network_.parameters()], together)
+    assert [epoch["loss"] for epoch in model.history_] == pytest.approx(losses)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("name", "dim"), [("treelstm", 105), ("childsum", 190), ("rntn", 27), ("rntn", 45)])
+def test_a_crew_shares_a_lone_tree(name, dim, dtype, set_threads):
+    forest, cell = random_forest(1, 12, name != "childsum"), strong_cell(name, dim, dim, dtype, gain=0.7)
+    table = word_table(forest, dim, dtype)
+    expected = fold_all(cell, forest, table, runner="reference")
+    for threads in (1, 2, 3, 7):
+        set_threads(threads)
+        with compiled_passes() as lanes:
+            found = fold_all(cell, forest, table)
+        assert lanes[-1] == 1
+        assert_all_close(found, expected)
+        assert_identical(fold_all(cell, forest, table), found)
