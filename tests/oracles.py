@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+from jet_oracles import gated, simple
 from strategies import normal
 
 import rvnn_core as rv
@@ -90,7 +91,7 @@ def average(w, x, children):
 
 
 EQUATIONS = {"treernn": treernn, "rntn": treernn, "treelstm": treelstm, "childsum": childsum}
-EVERY_CELL = EQUATIONS | {cell.__name__: cell for cell in (mvrnn, surnn, attention, rnn, lstm, average)}
+EVERY_CELL = EQUATIONS | {cell.__name__: cell for cell in (mvrnn, surnn, attention, rnn, lstm, average, simple, gated)}
 
 
 def naive_fold(equations, weights, forest, categories=None):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from ..cells import MVRNN, RNTN, ChildSumTreeLSTM, TreeLSTM, TreeRNN
+from ..cells import MVRNN, RNTN, ChildSumTreeLSTM, SimpleRecNN, TreeLSTM, TreeRNN
 from ..errors import InputError
 from ..training import OPTIMIZERS
 from .layers import ACTIVATIONS
@@ -25,6 +25,7 @@ class Recipe:
     optimizer: str = "adagrad"
     learning_rate: float = 0.01
     decay: float = 1.0
+    decay_epochs: int | None = None  # if set, the default decay of that many epochs is spread over the run
     l2: float = 1e-3
     clip: float | None = None
     hidden: int = 0
@@ -88,6 +89,7 @@ FOR_FIELDS = Recipe(
     optimizer="adam",
     learning_rate=0.003,
     decay=0.93,
+    decay_epochs=30,
     l2=1e-5,
     clip=5.0,
     hidden=64,
@@ -102,6 +104,7 @@ _RECIPES: dict[type, tuple[Recipe, Recipe]] = {
     TreeRNN: (_SMALL, _PROJECTED),
     RNTN: (replace(_SMALL, epochs=13, patience=6, averaging=0.75, learning_rate=0.007), _PROJECTED),
     MVRNN: (replace(_SMALL, dim=24, epochs=16), replace(_PROJECTED, dim=24)),
+    SimpleRecNN: (replace(_SMALL, epochs=12, patience=4, learning_rate=0.05, l2=1e-4), _OWN[1]),
     TreeLSTM: _GATED,
     ChildSumTreeLSTM: _GATED,
 }

@@ -107,6 +107,7 @@ class Trainable(Estimator):
         steps = recipe.epochs * math.ceil(task.examples / recipe.batch_size)
         stretch = 1 if self.epochs else min(math.ceil(_LEAST_STEPS / steps), _MOST_STRETCH)
         patience = (self.patience or recipe.patience * stretch) if task.validate else None
+        spread = (recipe.decay_epochs or recipe.epochs) / (recipe.epochs * stretch)
         ranks = Ranks(self.communicator)
         run = self._identity(network, task, rng, ranks)
         loop = Loop(
@@ -119,7 +120,7 @@ class Trainable(Estimator):
             recipe.clip,
             rng,
             Progress(self.verbose and ranks.rank == 0),
-            recipe.decay if self.decay is not None else recipe.decay ** (1 / stretch),
+            recipe.decay if self.decay is not None else recipe.decay**spread,
             recipe.averaging,
             None if self.checkpoint is None else Checkpoint(self.checkpoint, self.resume, self.checkpoint_seconds, run),
             ranks,
