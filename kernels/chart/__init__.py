@@ -1,0 +1,1 @@
+"""Chart parsing with a weighted grammar: CKY, and the k best derivations."""
