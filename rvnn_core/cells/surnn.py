@@ -19,3 +19,13 @@ class SURNN(TreeRNN):
 
     def binary(self, left: Tensor, right: Tensor, category: Category) -> Tensor:  # type: ignore[override]
         return tanh(self.W[category] @ concat(left, right) + self.b[category])
+
+
+class ContextSURNN(SURNN):
+    """p = tanh(W_BC [b; c] + b_BC + x), where x is the node's own input. A lone child is both b and c."""
+
+    def unary(self, child: Tensor, category: Category, x: Tensor) -> Tensor:
+        return self.binary(child, child, category, x)
+
+    def binary(self, left: Tensor, right: Tensor, category: Category, x: Tensor) -> Tensor:  # type: ignore[override]
+        return tanh(self.W[category] @ concat(left, right) + self.b[category] + x)

@@ -1,6 +1,6 @@
 """Which weights an untied cell uses at each node."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -29,8 +29,12 @@ class CategoryPairs:
         names = _with_plain(forest.category_names)
         keys, counts = np.unique(_keys(forest, names, True)[forest.arity > 0], return_counts=True)
         codes = zip(*np.divmod(keys, len(names) + 1), counts.tolist(), strict=True)
-        common = sorted((-count, names[first], names[last]) for first, last, count in codes if count >= _LEAST_USES)
-        return cls((first, last) for _, first, last in common[:_MOST_PAIRS])
+        return cls.commonest({(names[first], names[last]): count for first, last, count in codes})
+
+    @classmethod
+    def commonest(cls, counts: Mapping[tuple[str, str], int]) -> "CategoryPairs":
+        common = sorted((-count, pair) for pair, count in counts.items() if count >= _LEAST_USES)
+        return cls(pair for _, pair in common[:_MOST_PAIRS])
 
     @property
     def uses_categories(self) -> bool:
@@ -39,6 +43,11 @@ class CategoryPairs:
 
     def __len__(self) -> int:
         return len(self.pairs) + 1
+
+    def table(self, names: tuple[str, ...]) -> np.ndarray:
+        """The number of each pair of these names."""
+        codes = _codes(names, self._known)
+        return self._numbers[np.ix_(codes, codes)]
 
     def encode(self, forest: Forest) -> np.ndarray:
         if self.uses_categories and not forest.category_names and forest.arity.any():

@@ -1,6 +1,5 @@
 """Bracket precision, recall and F1, by the rules of evalb's COLLINS.prm (Sekine and Collins)."""
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from ..errors import InputError
 from ..trees import Forest, as_forest, shape
 from ..trees.forest import Trees
+from ..trees.tags import TRACE, without_function_tags
 
-TRACE = "-NONE-"
 PUNCTUATION = (",", ":", ".", "``", "''")
 WRAPPERS = ("TOP", "ROOT")
 _SAME = {"PRT": "ADVP"}
@@ -101,7 +100,7 @@ def _brackets(
     forest: Forest, position: np.ndarray, starts: np.ndarray, unscored: Collection[str], codes: dict[str | None, int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each bracket's tree, span and category, as numbers. `starts` has each tree's first word among the gold words."""
-    plain = [re.sub(r"(?<=.)[-=].*", "", name) if name[0] != "-" else name for name in forest.category_names]
+    plain = map(without_function_tags, forest.category_names)
     kinds = np.array([codes.setdefault(name and _SAME.get(name, name), len(codes)) for name in (*plain, None)])
     nodes = np.flatnonzero((forest.arity > 0) & ~_has_category(forest, unscored))
     tree, before = forest.offsets.searchsorted(nodes, "right") - 1, shape.offsets_of(_words(forest))
