@@ -69,6 +69,7 @@ from .models.decoders.generator import PointerGenerator
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
 from .models.gates import ForgetGates, forget_gates
+from .models.grammar import PCFG, GrammarParser, Parses
 from .models.jets import JetTagger
 from .models.merging.context import SpanRNN
 from .models.merging.sentences import SentenceParser
@@ -137,6 +138,7 @@ __all__ = [
     "CELLS",
     "LSTM",
     "MVRNN",
+    "PCFG",
     "RNN",
     "RNTN",
     "SGD",
@@ -160,6 +162,7 @@ __all__ = [
     "ForgetGates",
     "GatedRecNN",
     "Gold",
+    "GrammarParser",
     "Graphs",
     "InputError",
     "JetTagger",
@@ -178,6 +181,7 @@ __all__ = [
     "PairRegressor",
     "Parameter",
     "ParaphraseDetector",
+    "Parses",
     "PhraseIndex",
     "Picture",
     "PointerExamples",
