@@ -1,4 +1,7 @@
-"""What a user waits for: the first compile, start-up and default training. Exits with 1 if a limit is passed."""
+"""What a user waits for: the first compile, start-up and default training. Exits with 1 if a limit is passed.
+
+python benchmarks/costs.py --sst DATA/sst
+"""
 
 import argparse
 import os

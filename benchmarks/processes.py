@@ -8,26 +8,45 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from peers.protocol import ANSWER, HANDED_ON, Job, Result
+from peers.protocol import ANSWER, HANDED_ON, HANDED_ON_IF_GIVEN, Job, Result
+
+
+def _hold_to(threads: int) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+
+
+def _thread_limits(threads: int) -> dict[str, str]:
+    return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
 def pin(threads: int) -> None:
     """Hold every later child process to that many cores and threads."""
-    if hasattr(os, "sched_setaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-        if not 1 <= threads <= len(cores):
-            sys.exit(f"--threads must be from 1 to {len(cores)}, the number of cores here")
-        os.sched_setaffinity(0, cores[:threads])
-    else:
+    if not hasattr(os, "sched_getaffinity"):
         print("this system cannot pin cores, so JAX uses them all", file=sys.stderr)
-    os.environ.update({f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
+    elif not 1 <= threads <= (cores := len(os.sched_getaffinity(0))):
+        sys.exit(f"--threads must be from 1 to {cores}, the number of cores here")
+    _hold_to(threads)
+    os.environ.update(_thread_limits(threads))
 
 
 def run_jobs(module: str, jobs: Iterable[Job], options: Namespace) -> dict[Job, Result]:
-    """A result for every job. If the process dies, the job in hand has failed, and a new one takes the rest."""
-    command = [sys.executable, "-m", module, f"--sst={options.sst.resolve()}"]
-    command += [f"--sick={options.sick.resolve()}"] if options.sick else []
-    command += [f"--{name}={getattr(options, name)}" for name in HANDED_ON]
+    """A result for every job. Those with one number of threads share a process."""
+    by_threads: dict[int, list[Job]] = {}
+    for job in jobs:
+        by_threads.setdefault(job.threads or options.threads, []).append(job)
+    results = {}
+    for threads, some in by_threads.items():
+        results |= _run(module, some, Namespace(**vars(options) | {"threads": threads}))
+    return results
+
+
+def _run(module: str, jobs: list[Job], options: Namespace) -> dict[Job, Result]:
+    """If the process dies, the job in hand has failed, and a new one takes the rest."""
+    command = [sys.executable, "-m", module]
+    for name in (*HANDED_ON, *HANDED_ON_IF_GIVEN):
+        if (value := getattr(options, name, None)) is not None:
+            command.append(f"--{name}={value.resolve() if isinstance(value, Path) else value}")
     env = os.environ | {"JAX_PLATFORMS": options.device, "NVIDIA_TF32_OVERRIDE": "0", "CUPY_TF32": "0"}
     waiting, results = list(dict.fromkeys(jobs)), {}
 
@@ -39,7 +58,12 @@ def run_jobs(module: str, jobs: Iterable[Job], options: Namespace) -> dict[Job, 
 
     while waiting:
         with subprocess.Popen(
-            [*command, *map(str, waiting)], cwd=Path(__file__).parent, env=env, stdout=subprocess.PIPE, text=True
+            [*command, *map(str, waiting)],
+            cwd=Path(__file__).parent,
+            env=env | _thread_limits(options.threads),
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: _hold_to(options.threads),
         ) as process:
             for line in process.stdout or ():
                 if line.startswith(ANSWER):

@@ -1,10 +1,11 @@
-"""What is measured, as data. A new model needs an entry in MODELS, its targets, and a cell in a peer."""
+"""What is measured, as data. A new model needs an entry in MODELS and a peer; grid.py then has rows for it."""
 
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import NamedTuple
 
 from peers.protocol import Job
-from peers.workload import RANK, WORD_DIM
+from peers.workload import RANK
 
 
 class Peer(NamedTuple):
@@ -18,40 +19,52 @@ PEERS = {
     "pytorch": Peer("PyTorch", "peers.peer_torch", "torch"),
     "jax": Peer("JAX", "peers.peer_jax", "jax"),
     "dynet": Peer("DyNet", "peers.peer_dynet", "dynet", ("cpu",)),
+    "python": Peer("plain Python", "peers.peer_python", "numpy", ("cpu",)),
 }
 
 
 class Model(NamedTuple):
+    """The functions give multiply-adds, from the width d of a state and w of a word."""
+
     title: str
     dim: int
-    inner: Callable[[int], int]  # multiply-adds of an inner node, by width
-    leaf: Callable[[int], int] = lambda d: 0
-    word_dim: int | None = None
-    peers: tuple[str, ...] = tuple(PEERS)
+    inner: Callable[[int], int]  # of an inner node
+    word: Callable[[int, int], int] = lambda d, w: 0  # of each distinct word
+    inner_word: Callable[[int, int], int] = lambda d, w: 0  # further ones, if an inner node has it
+    child: Callable[[int], int] = lambda d: 0
+    peers: tuple[str, ...] = ("pytorch",)
+    most_dim: int = 512
     copy_of: str | None = None  # compared with that model of ours, in place of peers
 
 
-_PYTORCH = ("pytorch",)
-_RNTN = Model("RNTN", 32, lambda d: 2 * d * d + d * d * (2 * d + 1))
+_ALL = ("pytorch", "jax", "dynet")
+_RNTN = Model("RNTN", 32, lambda d: 2 * d * d + d * d * (2 * d + 1), peers=_ALL, most_dim=128)
+_CHILD_SUM = Model("Child-Sum", 150, lambda d: 3 * d * d, lambda d, w: 3 * d * w, mul, lambda d: d * d)
 MODELS = {
     "rntn": _RNTN,
     "user-rntn": _RNTN._replace(title="RNTN written by a user", peers=(), copy_of="rntn"),
-    "treelstm": Model("Tree-LSTM", 150, lambda d: 10 * d * d, lambda d: 3 * d * WORD_DIM, WORD_DIM),
-    "treernn": Model("TreeRNN", 32, lambda d: 2 * d * d),
-    "mvrnn": Model("MV-RNN", 32, lambda d: 2 * d * d * (d + 2), lambda d: RANK * d * d, peers=_PYTORCH),
-    "surnn": Model("SU-RNN", 32, lambda d: 2 * d * d, peers=_PYTORCH),
-    "childsum": Model(
-        "Child-Sum on SICK, in pairs", 150, lambda d: 3 * d * d, lambda d: 4 * d * WORD_DIM, WORD_DIM, _PYTORCH
+    "treelstm": Model("Tree-LSTM", 150, lambda d: 10 * d * d, lambda d, w: 3 * d * w, peers=_ALL),
+    "treernn": Model("TreeRNN", 32, lambda d: 2 * d * d, peers=_ALL),
+    "mvrnn": Model("MV-RNN", 32, lambda d: 2 * d * d * (d + 2), lambda d, w: RANK * d * d, most_dim=128),
+    "surnn": Model("SU-RNN", 32, lambda d: 2 * d * d),
+    "childsum": _CHILD_SUM,
+    "attention": Model("Attention", 32, lambda d: d * d, mul, mul, lambda d: d * d),
+    "rnn": Model("RNN", 32, lambda d: d * d, mul),
+    "lstm": _CHILD_SUM._replace(title="LSTM"),
+    "average": Model("Average", 32, lambda d: 0),
+    "relatedness": Model(
+        "Child-Sum on SICK, in pairs", 150, lambda d: 3 * d * d, lambda d, w: 4 * d * w, child=lambda d: d * d
     ),
-    "autoencoder": Model("Unfolding autoencoder", 100, lambda d: 2 * d * d, peers=_PYTORCH),
+    "autoencoder": Model("Unfolding autoencoder", 100, lambda d: 2 * d * d),
 }
 
 FLOPS_FORMULA = (
     "Useful FLOPs are 2 per multiply-add of the matrix products, and 3 times that in training. "
     "An inner node has 2d² (TreeRNN, SU-RNN, autoencoder), 2d² + d²(2d + 1) (RNTN: the symmetric half of V), "
-    "10d² (Tree-LSTM), 4d² + 2d³ (MV-RNN), or 3d² and d² for each child (Child-Sum). "
-    f"A word has {3 * WORD_DIM}d (Tree-LSTM), {4 * WORD_DIM}d (Child-Sum) or {RANK}d² (MV-RNN), "
-    "and counts once in a batch. The softmax on SST has 5d, at each node in training and each root in prediction. "
+    "10d² (Tree-LSTM), 4d² + 2d³ (MV-RNN), d² (RNN), or d² for each child and 3d² (Child-Sum, LSTM) or d² (attention). "
+    f"A word of width w has 3dw (the LSTMs; 4dw on SICK), dw (RNN, attention) or {RANK}d² (MV-RNN), "
+    "and dw more if an inner node has it (Child-Sum, LSTM, attention). It counts once in a batch. "
+    "The softmax has 5d, at each labelled node in training and each root in prediction. "
     "The autoencoder trains with 2d² more for each inner node of each phrase, and predicts the roots' vectors. "
     "The layers over a pair, activations and the optimiser count for nothing."
 )
@@ -76,7 +89,7 @@ TARGETS = {
     | _rows("treernn", [2] * 4)
     | _rows("mvrnn", [2] * 4)
     | _rows("surnn", [2] * 4)
-    | _rows("childsum", [2] * 4)
+    | _rows("relatedness", [2] * 4)
     | _rows("autoencoder", [2] * 4),
     "cuda": _rows("rntn", [10, 5, 2, 2, 2, 2], WORKS + _LARGE)
     | _USER
@@ -88,7 +101,7 @@ TARGETS = {
 
 
 def select(device: str, models: Sequence[str], works: Sequence[str], dims: Sequence[int]) -> Targets:
-    """`works` holds names such as "train" or "train-25". `dims` replaces the usual widths."""
+    """The headline rows. `works` holds names such as "train" or "train-25". `dims` replaces the usual widths."""
     targets = TARGETS[device]
     jobs = [job._replace(dim=dim) for dim in dims for job in targets] or list(targets)
     return {

@@ -1,4 +1,4 @@
-"""The rate of a large float32 matrix product: NumPy's on a CPU, CuPy's on a GPU."""
+"""The rate of a large matrix product: NumPy's on a CPU, CuPy's on a GPU."""
 
 from argparse import Namespace
 from importlib import import_module
@@ -10,7 +10,7 @@ _PRODUCTS = 4  # in a pass
 
 def measure(job: Job, options: Namespace) -> Result:
     xp = import_module("cupy" if options.device == "cuda" else "numpy")
-    a, b, c = (xp.random.rand(job.dim, job.dim).astype("float32") for _ in range(3))
+    a, b, c = (xp.random.rand(job.dim, job.dim).astype(job.dtype) for _ in range(3))
 
     def run() -> float:
         for _ in range(_PRODUCTS):

@@ -3,23 +3,39 @@
 from collections.abc import Mapping
 from typing import Any
 
+from grid import GEMM_SHARE, LEAST_SHARED_STEP, SPEED_UP
 from peers.protocol import Job, Result
 
 Row = dict[str, Any]
 
 
+def speed(result: Result) -> float | None:
+    """Trees a second, or for a whole job, runs a second."""
+    return 1 / result["seconds"] if "seconds" in result else result.get("trees_per_s")
+
+
 def judge(job: Job, target: float | None, ours: Result, rivals: Mapping[str, Result], sgemm: Result) -> Row:
-    """A crash fails the row. A rival that is not installed is named in the verdict."""
-    rates = {name: result["trees_per_s"] for name, result in rivals.items() if "trees_per_s" in result}
+    """A crash fails the row. A rival that is not installed is named in the verdict.
+
+    `margin` is 1 at the target. A row of the grid has the GEMM rate as a second way to reach it.
+    """
+    rates = {name: rate for name, result in rivals.items() if (rate := speed(result))}
     fastest = max(rates, key=rates.__getitem__, default=None)
-    ratio = ours["trees_per_s"] / rates[fastest] if fastest and "trees_per_s" in ours else None
+    ratio = own / rates[fastest] if fastest and (own := speed(ours)) else None
+    share = ours["gflops"] / sgemm["gflops"] if "gflops" in ours and "gflops" in sgemm else None
+    margin = ratio / target if ratio and target else None
+    if job.trees and share and (margin or share >= GEMM_SHARE):
+        margin = max(margin or 0, share / GEMM_SHARE)
     crashed = any(result.get("status") == "failed" for result in (ours, *rivals.values()))
     if target is None:
         verdict = "no target"
-    elif ratio is None:
+    elif margin is None:
         verdict = "UNCHECKED"
     else:
-        verdict = "met" if ratio >= target else "MISSED"
+        verdict = "met" if margin >= 1 else "MISSED"
+    alone = ours.get("one_thread", {})
+    speed_up = ours["trees_per_s"] / alone["trees_per_s"] if alone.get("step_seconds", 0) > LEAST_SHARED_STEP else None
+    scales = speed_up is None or speed_up >= SPEED_UP
     absent = ", ".join(name for name in rivals if name not in rates)
     return job._asdict() | {
         "ours": ours,
@@ -27,9 +43,12 @@ def judge(job: Job, target: float | None, ours: Result, rivals: Mapping[str, Res
         "fastest": fastest,
         "ratio": ratio,
         "target": target,
-        "verdict": verdict + (f" (without {absent})" if absent else ""),
+        "margin": margin,
+        "verdict": ("FAILED" if crashed else verdict) + (f" (without {absent})" if absent else ""),
+        "speed_up": speed_up,
+        "scales": scales,
         "passed": verdict in ("met", "no target") and not crashed,
-        "sgemm_share": ours["gflops"] / sgemm["gflops"] if "gflops" in ours and "gflops" in sgemm else None,
+        "sgemm_share": share,
     }
 
 

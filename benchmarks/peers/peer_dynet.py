@@ -5,7 +5,7 @@ from argparse import Namespace
 import dynet_config
 
 from .protocol import Job, Result, serve
-from .workload import CLASSES, WORD_DIM, shuffled_batches, time_steps
+from .workload import CLASSES, Tree, shuffled_batches, time_batches, word_width
 
 dynet_config.set(mem=4096, random_seed=1, autobatch=1)
 
@@ -18,11 +18,11 @@ def measure(job: Job, options: Namespace) -> Result:
     batches, words = shuffled_batches(job, options)
     d, lstm = job.dim, job.model == "treelstm"
     model = dy.ParameterCollection()
-    embed = model.add_lookup_parameters((words, WORD_DIM if lstm else d))
+    embed = model.add_lookup_parameters((words, word_width(job)))
     weight, bias = model.add_parameters((5 * d if lstm else d, 2 * d)), model.add_parameters(5 * d if lstm else d)
     head, head_bias = model.add_parameters((CLASSES, d)), model.add_parameters(CLASSES)
     if lstm:
-        leaf_weight, leaf_bias = model.add_parameters((3 * d, WORD_DIM)), model.add_parameters(3 * d)
+        leaf_weight, leaf_bias = model.add_parameters((3 * d, word_width(job))), model.add_parameters(3 * d)
     if job.model == "rntn":
         tensor = model.add_parameters((d * 2 * d, 2 * d), init="normal", std=0.01)
     trainer = dy.AdagradTrainer(model, learning_rate=0.02)
@@ -53,7 +53,7 @@ def measure(job: Job, options: Namespace) -> Result:
             states = []
             for left, right, word, label in tree:
                 states.append(leaf(word) if word >= 0 else compose(states[left], states[right]))
-                if not job.infer:
+                if label >= 0 and not job.infer:
                     losses.append(dy.pickneglogsoftmax(dy.affine_transform([head_bias, head, states[-1][0]]), label))
             roots.append(states[-1][0])
         if job.infer:
@@ -65,8 +65,10 @@ def measure(job: Job, options: Namespace) -> Result:
         trainer.update()
         return value
 
-    prepared = [[list(zip(*(c.tolist() for c in tree[:4]), strict=True)) for tree in batch] for batch in batches]
-    return time_steps(job, step, batches, prepared)
+    def prepare(batch: list[Tree]) -> list[list[tuple[int, ...]]]:
+        return [list(zip(*(column.tolist() for column in tree[:4]), strict=True)) for tree in batch]
+
+    return time_batches(job, options, step, batches, prepare)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """JAX, a whole step under one jit: a scan over fixed-width chunks of independent nodes.
 
 JAX picks its own device and threads: compare.py sets JAX_PLATFORMS and pins the cores.
-The chunk width is tuned beforehand for a CPU, and swept in each run for a GPU.
+The chunk width is tuned beforehand for a CPU, and swept in each run for a GPU. In the grid, other trees and
+batch sizes get the width that wastes least, and one shape of batch is compiled and timed: that of a typical one.
 """
 
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import jax
@@ -14,10 +17,23 @@ import numpy as np
 from jax import Array
 
 from .protocol import Job, Result, best_of, serve
-from .workload import CLASSES, WORD_DIM, Levels, Tree, by_level, shuffled_batches, time_steps
+from .workload import (
+    CLASSES,
+    Levels,
+    Tree,
+    by_level,
+    node_count,
+    shuffled_batches,
+    time_batches,
+    time_steps,
+    word_width,
+)
 
 Weights = dict[str, Array]
 Arrays = tuple[Array, ...]
+
+_CHUNK_OVERHEAD = 16  # a step of the scan costs about as much as this many rows
+_CANDIDATES = 200  # batches among which to find those of one shape
 
 
 def chunked(batch: Levels, width: int) -> tuple[np.ndarray, ...]:
@@ -32,18 +48,54 @@ def chunked(batch: Levels, width: int) -> tuple[np.ndarray, ...]:
     return words, children[leaves:].reshape(-1, width, 2), labels, slot[batch.roots].astype("i4")
 
 
+def thrifty_width(batch: Levels) -> int:
+    sizes = np.diff(batch.bounds)[1:]
+    widths = {2**k for k in range(10)} | {int(sizes.max())}
+    return min(widths, key=lambda width: -(-sizes // width).sum() * (width + _CHUNK_OVERHEAD))
+
+
+def tuned_width(job: Job) -> int:
+    """For SST."""
+    return 2 if job.batch == 1 else 128 if job.batch >= 100 else 32 if job.model == "treelstm" else 16
+
+
+def time_one_shape(job: Job, options: Namespace, step: Callable[[Arrays], float], batches: list[list[Tree]]) -> Result:
+    whole = [batch for batch in batches[:_CANDIDATES] if len(batch) == len(batches[0])]
+    mean = np.mean(list(map(node_count, whole)))
+    whole.sort(key=lambda batch: abs(node_count(batch) - mean))
+    is_tuned = job.trees == "sst" and job.batch <= 256
+    width = tuned_width(job) if is_tuned else thrifty_width(by_level(whole[0]))
+
+    def shape(batch: list[Tree]) -> list[tuple[int, ...]]:
+        return [part.shape for part in chunked(by_level(batch), width)]
+
+    def usable(count: int) -> list[list[Tree]]:
+        typical = shape(whole[0])
+        return list(islice(cycle(batch for batch in whole if shape(batch) == typical), count))
+
+    def prepare(batch: list[Tree]) -> Arrays:
+        return jax.device_put(chunked(by_level(batch), width))
+
+    return time_batches(job, options, step, batches, prepare, usable=usable) | {"chunk_width": width}
+
+
 def measure(job: Job, options: Namespace) -> Result:
     batches, words = shuffled_batches(job, options)
     if options.device == "cuda":
         jax.config.update("jax_default_matmul_precision", "highest")
+    jax.config.update("jax_enable_x64", job.dtype == "float64")
     d, lstm = job.dim, job.model == "treelstm"
     rng = np.random.default_rng(0)
     shapes = {"W": (2 * d, 5 * d if lstm else d), "b": (5 * d if lstm else d,), "U": (d, CLASSES), "c": (CLASSES,)}
     shapes |= (
-        {"X": (WORD_DIM, 3 * d), "a": (3 * d,)} if lstm else {"V": (2 * d, 2 * d * d)} if job.model == "rntn" else {}
+        {"X": (word_width(job), 3 * d), "a": (3 * d,)}
+        if lstm
+        else {"V": (2 * d, 2 * d * d)}
+        if job.model == "rntn"
+        else {}
     )
-    dense = {k: jnp.array(rng.normal(0, 0.01 if k == "V" else 0.1, s), "f4") for k, s in shapes.items()}
-    table = jnp.array(rng.normal(0, 0.1, (words, WORD_DIM if lstm else d)), "f4")
+    dense = {k: jnp.array(rng.normal(0, 0.01 if k == "V" else 0.1, s), job.dtype) for k, s in shapes.items()}
+    table = jnp.array(0.1 * rng.standard_normal((words, word_width(job)), job.dtype))
 
     def leaf(p: Weights, x: Array) -> Array:
         if not lstm:
@@ -123,11 +175,13 @@ def measure(job: Job, options: Namespace) -> Result:
         prepared = compiled(batches[: 16 if job.batch == 1 else 2], width)
         return best_of(lambda: sum(map(step, prepared)))[0]
 
+    if job.trees:
+        return time_one_shape(job, options, step, batches)
     if options.device == "cuda":
         sweep = {width: trial(width) for width in (2 ** (job.batch.bit_length() + k) for k in range(-1, 4))}
         width = min(sweep, key=sweep.__getitem__)
     else:
-        sweep, width = {}, 2 if job.batch == 1 else 128 if job.batch >= 100 else 32 if lstm else 16
+        sweep, width = {}, tuned_width(job)
     return time_steps(job, step, batches, compiled(batches, width)) | {"chunk_width": width, "sweep_seconds": sweep}
 
 

@@ -1,6 +1,8 @@
 """PyTorch, batched by hand: one call per level, sparse embedding gradients."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -8,66 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from . import torch_autoencoder, torch_childsum, torch_matrices
+from . import torch_autoencoder, torch_childsum, torch_files, torch_matrices, torch_nary, torch_sequences
 from .protocol import Job, Result, serve
-from .torch_levels import Gather, Store
-from .workload import CLASSES, WORD_DIM, by_level, shuffled_batches, time_steps
+from .torch_binary import CELLS, SharedLeaves
+from .torch_levels import Gather, Store, stepper
+from .workload import CLASSES, by_level, shuffled_batches, time_batches, time_steps, word_width
 
-
-class TreeRNN(nn.Module):
-    def __init__(self, words: int, d: int) -> None:
-        super().__init__()
-        self.embed = nn.Embedding(words, d, sparse=True)
-        nn.init.normal_(self.embed.weight, std=0.1)
-        self.linear = nn.Linear(2 * d, d)
-
-    def leaf(self, words: torch.Tensor) -> torch.Tensor:
-        return self.embed(words).tanh()
-
-    def compose(self, x: torch.Tensor) -> torch.Tensor:
-        return self.linear(x).tanh()
-
-
-class RNTN(TreeRNN):
-    def __init__(self, words: int, d: int) -> None:
-        super().__init__(words, d)
-        self.tensor = nn.Parameter(0.01 * torch.randn(2 * d, d * 2 * d))
-
-    def compose(self, x: torch.Tensor) -> torch.Tensor:
-        half = (x @ self.tensor).view(len(x), -1, x.shape[1])
-        return ((half * x[:, None]).sum(2) + self.linear(x)).tanh()
-
-
-class TreeLSTM(nn.Module):
-    """Binary Tree-LSTM whose state is [h, c]; words enter at the leaves only."""
-
-    def __init__(self, words: int, d: int) -> None:
-        super().__init__()
-        self.d = d
-        self.embed = nn.Embedding(words, WORD_DIM, sparse=True)
-        nn.init.normal_(self.embed.weight, std=0.1)
-        self.from_word = nn.Linear(WORD_DIM, 3 * d)
-        self.from_children = nn.Linear(2 * d, 5 * d)
-
-    def leaf(self, words: torch.Tensor) -> torch.Tensor:
-        i, o, u = self.from_word(self.embed(words)).chunk(3, 1)
-        c = i.sigmoid() * u.tanh()
-        return torch.cat([o.sigmoid() * c.tanh(), c], 1)
-
-    def compose(self, x: torch.Tensor) -> torch.Tensor:
-        h_left, c_left, h_right, c_right = x.chunk(4, 1)
-        gates, u = self.from_children(torch.cat([h_left, h_right], 1)).split([4 * self.d, self.d], 1)
-        i, o, f_left, f_right = gates.sigmoid().chunk(4, 1)
-        c = i * u.tanh() + f_left * c_left + f_right * c_right
-        return torch.cat([o * c.tanh(), c], 1)
-
-
-CELLS = {"treernn": TreeRNN, "rntn": RNTN, "treelstm": TreeLSTM}
-OTHERS = {
-    "mvrnn": torch_matrices.measure,
-    "surnn": torch_matrices.measure,
-    "childsum": torch_childsum.measure,
-    "autoencoder": torch_autoencoder.measure,
+Way = Callable[[int, int], Any]  # makes a model, from the number of words and the width
+WAYS: dict[str, dict[str, Way]] = {name: {"SharedLeaves": partial(SharedLeaves, name)} for name in CELLS} | {
+    name: {way.__name__: way for way in ways}
+    for module in (torch_matrices, torch_nary, torch_sequences, torch_autoencoder)
+    for name, ways in module.WAYS.items()
 }
 
 
@@ -77,12 +30,32 @@ def measure(job: Job, options: Namespace) -> Result:
     torch.set_grad_enabled(not job.infer)
     torch.sparse.check_sparse_tensor_invariants.disable()
     torch.manual_seed(0)
-    if job.model in OTHERS:
-        if options.device != "cpu":
-            raise NotImplementedError(f"the {job.model} peer runs on the CPU only")
-        return OTHERS[job.model](job, options)
+    torch.set_default_dtype(getattr(torch, job.dtype))
+    if job.model in CELLS and not job.trees:
+        return headline(job, options)
+    if options.device != "cpu":
+        raise NotImplementedError(f"the {job.model} peer runs on the CPU only")
+    if job.work in torch_files.WORKS:
+        return torch_files.measure(job, options)
+    return (torch_childsum.measure if job.model == "relatedness" else fastest_way)(job, options)
+
+
+def fastest_way(job: Job, options: Namespace) -> Result:
     batches, words = shuffled_batches(job, options)
-    cell = CELLS[job.model](words, job.dim).to(options.device)
+    results = []
+    for name, way in WAYS[job.model].items():
+        model = way(words, job.dim)
+        if not hasattr(model, "fits") or model.fits(batches[0]):
+            results.append(
+                time_batches(job, options, stepper(model, job.batch), batches, model.prepare) | {"way": name}
+            )
+    return max(results, key=lambda result: result["trees_per_s"])
+
+
+def headline(job: Job, options: Namespace) -> Result:
+    """The way that also runs on a GPU."""
+    batches, words = shuffled_batches(job, options)
+    cell = CELLS[job.model](words, job.dim, word_width(job)).to(options.device)
     head = nn.Linear(job.dim, CLASSES).to(options.device)
     optimizer = torch.optim.Adagrad([*cell.parameters(), *head.parameters()], lr=0.02)
 

@@ -1,6 +1,5 @@
-"""PyTorch's unfolding autoencoder on SST: all the phrases of a batch are decoded together, a depth at a time."""
+"""PyTorch's unfolding autoencoder: all the phrases of a batch are decoded together, a depth at a time."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,9 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from .protocol import Job, Result
-from .torch_levels import States, start_at_the_mean, stepper
-from .workload import Tree, shuffled_batches, time_steps, with_shared_leaves
+from .torch_levels import States, start_at_the_mean
+from .workload import Tree, with_shared_leaves
 
 
 class Autoencoder(nn.Module):
@@ -60,7 +58,4 @@ class Autoencoder(nn.Module):
         return self.fold(*batch[:3]).read(0, batch[-2]).sum().item() / self.d
 
 
-def measure(job: Job, options: Namespace) -> Result:
-    batches, words = shuffled_batches(job, options)
-    model = Autoencoder(words, job.dim)
-    return time_steps(job, stepper(model, job.batch), batches, list(map(model.prepare, batches)))
+WAYS = {"autoencoder": [Autoencoder]}

@@ -1,6 +1,5 @@
-"""PyTorch's MV-RNN and SU-RNN on SST. A leaf is computed once for each distinct word in a batch."""
+"""PyTorch's MV-RNN and SU-RNN. A leaf is computed once for each distinct word in a batch."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,9 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from .protocol import Job, Result
-from .torch_levels import States, start_at_the_mean, stepper, word_table
-from .workload import CLASSES, RANK, Tree, shuffled_batches, time_steps, with_shared_leaves
+from .torch_levels import States, start_at_the_mean, word_table
+from .workload import CLASSES, RANK, Tree, node_count, with_shared_leaves
 
 PAIRS = 4  # of categories. SST has none, so a child is a word or a phrase.
 
@@ -33,7 +31,9 @@ class Classifier(nn.Module):
         batch, rows = with_shared_leaves(trees, pairs_of)
         pairs = pairs_of(*(batch.children >= len(batch.words)).T)
         levels = [self.level(batch.children[a:b], pairs[a:b]) for a, b in pairwise(batch.bounds[1:])]
-        return levels, len(batch.children), *map(torch.tensor, (batch.words, batch.labels, rows, batch.roots))
+        known = batch.labels >= 0
+        indices = batch.words, batch.labels[known], rows[known], batch.roots
+        return levels, len(batch.children), *map(torch.tensor, indices)
 
     def fold(self, levels: list[Any], count: int, words: torch.Tensor) -> States:
         states = States(count, self.leaf(self.embed(words)))
@@ -41,12 +41,15 @@ class Classifier(nn.Module):
             states.append(self.compose(states, *level))
         return states
 
+    def logits(self, states: States, rows: torch.Tensor) -> torch.Tensor:
+        return self.head(states.read(0, rows))
+
     def loss(self, batch: tuple[Any, ...]) -> torch.Tensor:
         *trees, labels, rows, _ = batch
-        return F.cross_entropy(self.head(self.fold(*trees).read(0, rows)), labels, reduction="sum")
+        return F.cross_entropy(self.logits(self.fold(*trees), rows), labels, reduction="sum")
 
     def predict(self, batch: tuple[Any, ...]) -> float:
-        return sum(self.head(self.fold(*batch[:3]).read(0, batch[-1])).argmax(1).tolist())
+        return sum(self.logits(self.fold(*batch[:3]), batch[-1]).argmax(1).tolist())
 
 
 class MVRNN(Classifier):
@@ -94,6 +97,10 @@ class SURNN(Classifier):
 class Gathered(SURNN):
     """Each node gets a copy of its matrix."""
 
+    def fits(self, trees: Sequence[Tree]) -> bool:
+        """Past this many numbers the copies take far longer than the other ways' products."""
+        return node_count(trees) * self.d**2 < 20_000_000
+
     def choice(self, pairs: np.ndarray) -> torch.Tensor:
         return torch.tensor(pairs)
 
@@ -134,14 +141,3 @@ class Selected(SURNN):
 
 
 WAYS = {"mvrnn": [MVRNN], "surnn": [Gathered, Grouped, Selected]}
-
-
-def measure(job: Job, options: Namespace) -> Result:
-    """The fastest way's result."""
-    batches, words = shuffled_batches(job, options)
-    results = []
-    for way in WAYS[job.model]:
-        model = way(words, job.dim)
-        result = time_steps(job, stepper(model, job.batch), batches, list(map(model.prepare, batches)))
-        results.append(result | {"way": way.__name__})
-    return max(results, key=lambda result: result["trees_per_s"])

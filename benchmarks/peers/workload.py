@@ -1,18 +1,19 @@
-"""The workload that peers share: SST trees in levels, a fixed order of examples, AdaGrad, float32."""
+"""The workload that peers share: trees in levels, a fixed order of examples, AdaGrad."""
 
 import re
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .protocol import Job, Result, timed
+from .protocol import Job, Result, batches_in, best_of, passes_in, timed
 
 CLASSES = 5
-WORD_DIM = 300  # Tree-LSTM input size; the other models use their own width for words too
+WORD_DIM = 300  # of the LSTMs in the headline; elsewhere words are as wide as states
 RATE = 0.02
 RANK = 3  # of a word's matrix in the MV-RNN
 PAIR_HIDDEN = 50  # the width of the layer over a pair of sentences
@@ -28,6 +29,15 @@ class Tree(NamedTuple):
     height: np.ndarray
 
 
+class Sentence(NamedTuple):
+    """Nodes with any number of children."""
+
+    word: np.ndarray  # -1 for none
+    parent: np.ndarray  # -1 at the root
+    height: np.ndarray
+    label: np.ndarray
+
+
 class Levels(NamedTuple):
     """A batch with its nodes sorted by height: leaves first, then one slice per level."""
 
@@ -36,6 +46,38 @@ class Levels(NamedTuple):
     bounds: np.ndarray  # level k is bounds[k]:bounds[k + 1]
     labels: np.ndarray
     roots: np.ndarray
+
+
+def word_width(job: Job) -> int:
+    return WORD_DIM if job.model == "relatedness" or (job.model == "treelstm" and not job.trees) else job.dim
+
+
+def form_of(model: str) -> str:
+    """The shape of tree that a model takes: binary, any, or sequence, which has a label at its root alone."""
+    return (
+        "sequence" if model in ("rnn", "lstm", "average") else "any" if model in ("childsum", "attention") else "binary"
+    )
+
+
+def source_files(corpus: str, options: Namespace) -> list[Path]:
+    return sorted((options.data / "ud").glob("*.conllu")) if corpus == "ud" else [options.sst / "train.txt"]
+
+
+def corpus_file(job: Job, options: Namespace, suffix: str = "npz") -> Path:
+    return options.scratch / f"{job.trees}-{form_of(job.model)}.{suffix}"
+
+
+def examples_of(arrays: Mapping[str, np.ndarray], form: str) -> tuple[list[Any], int]:
+    """The trees of `corpora.arrays_of`, and the size of their vocabulary."""
+    kind, offsets = Tree if form == "binary" else Sentence, arrays["offsets"].tolist()
+    columns = [arrays[name] for name in kind._fields]
+    return [kind(*(column[a:b] for column in columns)) for a, b in pairwise(offsets)], int(arrays["word"].max()) + 1
+
+
+@lru_cache(maxsize=1)
+def read_corpus(path: Path, form: str) -> tuple[list[Any], int]:
+    with np.load(path) as arrays:
+        return examples_of(arrays, form)
 
 
 @cache
@@ -95,13 +137,21 @@ def shuffled(count: int) -> np.ndarray:
 
 
 def sampled(examples: Sequence[Any], job: Job, options: Namespace) -> list[list[Any]]:
-    """A sample of the examples, in batches."""
-    chosen = [examples[i] for i in shuffled(len(examples))[: max(options.sample, 8 * job.batch)]]
-    return [chosen[i : i + job.batch] for i in range(0, len(chosen), job.batch)]
+    """Shuffled, in batches: a sample for the headline, and all for the grid."""
+    most = None if job.trees else max(options.sample, 8 * job.batch)
+    chosen = [examples[i] for i in shuffled(len(examples))[:most]]
+    return in_batches(chosen, job.batch)
+
+
+def in_batches(examples: Any, size: int) -> list[Any]:
+    return [examples[i : i + size] for i in range(0, len(examples), size)]
 
 
 def shuffled_batches(job: Job, options: Namespace) -> tuple[list[list[Tree]], int]:
     """A sample of the trees in batches, and the size of the whole file's vocabulary."""
+    if job.trees:
+        trees, words = read_corpus(corpus_file(job, options), form_of(job.model))
+        return in_batches(trees, job.batch), words
     trees, words = read_trees(options.sst / "train.txt")
     return sampled(trees, job, options), words
 
@@ -110,3 +160,44 @@ def time_steps(job: Job, step: Callable[[Any], float], batches: list[list[Any]],
     """Reading and scheduling are left out, in the peer's favour. A step returns a host number, so a GPU is awaited."""
     trees = sum(map(len, batches))
     return timed(job, trees, lambda: sum(map(step, prepared)) / trees)
+
+
+def node_count(batch: Sequence[Any]) -> int:
+    return sum(len(tree.word) for tree in batch)
+
+
+def time_batches(
+    job: Job,
+    options: Namespace,
+    step: Callable[[Any], float],
+    batches: list[Any],
+    prepare: Callable[[Any], Any],
+    size: Callable[[Any], int] = node_count,
+    usable: Callable[[int], list[Any]] | None = None,
+) -> Result:
+    """A headline row takes all the batches, and a row of the grid as many as fit its time, after a probe on the first.
+
+    `usable` gives up to that many batches, if they are not to be the first ones.
+    """
+    if not job.trees:
+        return time_steps(job, step, batches, list(map(prepare, batches)))
+    usable = usable or (lambda count: batches[: min(count, max(1, sum(map(len, batches)) // job.batch))])
+    chosen = usable(1)
+    prepared = [prepare(chosen[0])]
+    first, _ = best_of(lambda: step(prepared[0]), 1)
+    seconds, values = best_of(lambda: step(prepared[0]), 1)
+    if (count := batches_in(options.seconds, seconds)) > 1:
+        chosen = usable(count)
+        prepared += map(prepare, chosen[1:])
+        seconds, values = best_of(lambda: sum(map(step, prepared)))
+    elif more := passes_in(options.seconds, seconds) - 1:
+        seconds = min(seconds, best_of(lambda: step(prepared[0]), more)[0])
+    if not np.isfinite(values).all():
+        raise FloatingPointError(f"the steps gave {values}")
+    mean_size = sum(map(size, batches)) / sum(map(len, batches))
+    return rate_of(seconds, sum(map(size, chosen)) / mean_size, len(chosen)) | {"first_step_seconds": first}
+
+
+def rate_of(seconds: float, trees: float, steps: int) -> Result:
+    """Samples differ between contenders, so `trees` is their nodes over those of the corpus's mean tree."""
+    return {"trees_per_s": trees / seconds, "trees": round(trees), "step_seconds": seconds / steps}
