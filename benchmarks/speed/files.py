@@ -1,6 +1,7 @@
 """Reading trees against NLTK, and word vectors against gensim.
 
-    python benchmarks/speed/files.py --sst sst/train.txt --treebank gum/const --vectors vectors.txt.gz
+    python benchmarks/speed/files.py --sst DATA/sst/train.txt --treebank DATA/gum/const \\
+        --vectors DATA/vectors/en300.txt.gz
 
 Both sides read the same files on one thread, as neither uses more, and must agree on the result. NLTK is given its text
 already read and cut into trees, and keeps none of them, which spares it the garbage collector.

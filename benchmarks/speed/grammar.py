@@ -1,6 +1,6 @@
 """CKY against NLTK's Viterbi parser on the same grammar, and the rate of the whole reranking parser.
 
-    python benchmarks/speed/grammar.py --gum gum --sst sst/dev.txt
+    python benchmarks/speed/grammar.py --gum DATA/gum --sst DATA/sst/dev.txt
 
 The grammar is that of GUM's training trees, and the sentences are SST's. NLTK takes most of a minute for one of average
 length, so it is stopped after --patience seconds, and the ratio is then a lower bound. Both sides must find the same

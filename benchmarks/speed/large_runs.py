@@ -1,6 +1,6 @@
 """How training grows: with the vocabulary, with the data, and with a wide node.
 
-python benchmarks/speed/large_runs.py --sst FOLDER
+python benchmarks/speed/large_runs.py --sst DATA/sst
 """
 
 import argparse
