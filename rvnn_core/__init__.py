@@ -72,6 +72,9 @@ from .models.gates import ForgetGates, forget_gates
 from .models.grammar import PCFG, GrammarParser, Parses
 from .models.jets import JetTagger
 from .models.merging.context import SpanRNN
+from .models.merging.graph_network import RegionRNN
+from .models.merging.graphs import GraphParser
+from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
 from .models.text.sentences import split_sentences
@@ -121,15 +124,18 @@ from .trees import (
 )
 from .trees.expressions import format_expressions, parse_expressions
 from .trees.files import write_trees
+from .trees.graph import Graph
 from .trees.graphs import Gold, Graphs
 from .trees.jet_trees import cluster_jets, jet_features
 from .trees.jets import Jets
 from .trees.sequences import PointerExamples, WordPairs
+from .trees.textfile import each_line
 from .viz import draw
 from .viz.curves import plot_history
 from .viz.gates import plot_gates
 from .viz.matrix import plot_similarity
 from .viz.picture import Picture
+from .viz.scene import plot_scenes
 from .viz.trees import plot_trees
 
 __version__ = "0.1.0"
@@ -163,6 +169,8 @@ __all__ = [
     "GatedRecNN",
     "Gold",
     "GrammarParser",
+    "Graph",
+    "GraphParser",
     "Graphs",
     "InputError",
     "JetTagger",
@@ -188,8 +196,11 @@ __all__ = [
     "PointerGenerator",
     "PointerNetwork",
     "RecordingError",
+    "RegionRNN",
     "RelationClassifier",
     "RowGradient",
+    "Scene",
+    "SceneParser",
     "SentenceParser",
     "SimpleRecNN",
     "SlowCellWarning",
@@ -222,6 +233,7 @@ __all__ = [
     "dot",
     "draw",
     "dropout",
+    "each_line",
     "exp",
     "fold",
     "forget_gates",
@@ -250,6 +262,7 @@ __all__ = [
     "parse_trees",
     "plot_gates",
     "plot_history",
+    "plot_scenes",
     "plot_similarity",
     "plot_trees",
     "quadratic",

@@ -16,6 +16,15 @@ from .points import (
     with_shortest_tours,
 )
 from .public import SPLITS, load_glove, load_sick, load_sst
+from .scenes import (
+    STANFORD_BACKGROUND,
+    find_images,
+    find_scenes,
+    parse_graph,
+    read_graphs,
+    read_pixel_labels,
+    write_pixel_labels,
+)
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
 from .table import Table, write_table
@@ -25,10 +34,13 @@ from .wordnet import WordNet
 
 __all__ = [
     "SPLITS",
+    "STANFORD_BACKGROUND",
     "TREE_KINDS",
     "Table",
     "WordNet",
     "cache_folder",
+    "find_images",
+    "find_scenes",
     "for_lengths",
     "for_to_lambda",
     "generate_for_lambda",
@@ -40,14 +52,17 @@ __all__ = [
     "load_glove",
     "load_sick",
     "load_sst",
+    "parse_graph",
     "parse_jets",
     "parse_listops",
     "parse_pairs",
     "parse_pointers",
     "parse_relations",
+    "read_graphs",
     "read_jets",
     "read_listops",
     "read_msrp",
+    "read_pixel_labels",
     "read_pointers",
     "read_relations",
     "read_sick",
@@ -56,6 +71,7 @@ __all__ = [
     "read_word_pairs",
     "tour_scores",
     "with_shortest_tours",
+    "write_pixel_labels",
     "write_relations",
     "write_table",
 ]

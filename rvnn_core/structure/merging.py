@@ -32,6 +32,10 @@ from .words import WordCell
 _MOST_BEAM_LEAVES = 1 << 18  # the beam times a graph's leaves: that many states are kept
 
 
+class NoCorrectTree(InputError):
+    graph: int
+
+
 class Merges:
     """One binary tree for each graph. The arrays have an entry for each node, in post-order.
 
@@ -131,8 +135,10 @@ def search_merges(
         nodes = machine.search_with(problem._replace(ids=rows), _Stepper(cell, score, table))
     found = Merges(graphs, nodes, rows)
     if only_correct and not found.sizes.all():
-        graph = found.offsets.searchsorted(found.sizes.argmin(), "right") - 1
-        raise InputError(f"graph {graph} has no correct tree: its edges do not connect the parts of some gold node")
+        graph = int(found.offsets.searchsorted(found.sizes.argmin(), "right")) - 1
+        error = NoCorrectTree(f"graph {graph} has no correct tree: its edges do not connect the parts of a gold node")
+        error.graph = graph
+        raise error
     return found
 
 

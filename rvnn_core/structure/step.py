@@ -203,13 +203,13 @@ class _Copy(Cell):
         return x
 
 
-_COPY = _Copy(1)
+COPY = _Copy(1)  # folded over lone nodes, it runs a head on each row
 
 
 def take_rows(table: Tensor, rows: np.ndarray) -> Tensor:
     """`table[rows]` for valid rows. The kernels sum its gradient several times faster than NumPy does."""
     if active_tape().is_open:
-        return fold(_COPY, lone_nodes(len(rows)), table, rows)
+        return fold(COPY, lone_nodes(len(rows)), table, rows)
     return Tensor(storage(table).take(rows, 0))
 
 

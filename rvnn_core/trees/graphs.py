@@ -14,7 +14,7 @@ from rvnn_core.trees.names import as_list, describe
 from rvnn_kernels.merging.components import components
 
 MAX_LEAVES = 10_000  # of one graph: a search takes time in proportion to its leaves times its edges
-MAX_EDGES = 200_000
+MAX_EDGES = 200_000  # with an entry for each direction
 _INT64 = np.dtype(np.int64)
 
 

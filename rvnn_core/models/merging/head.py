@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from ...autodiff import Module, Tensor
 from ...errors import DeviceError, InputError
 from ...structure import Cell
 from ...structure.beam import checked_width
 from ...structure.margin import MarginLoss
 from ...training import cross_entropy
-from ..network import Network
+from ..layers import FeedForward
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -31,11 +29,11 @@ class MergeSettings:
     stepwise: bool = True
     label_weight: float = 1.0
 
-    def _check_search(self, device: str) -> None:
+    def _check_search(self, device: str, *weights: str) -> None:
         if device == "cuda":
             raise DeviceError(f'{type(self).__name__} searches on the CPU only; use device="cpu"')
         checked_width(self.beam, "beam")
-        for name in ("margin", "label_weight"):
+        for name in ("margin", "label_weight", *weights):
             if not (isinstance(value := getattr(self, name), Real) and 0 <= value < math.inf):
                 raise InputError(f"{name} must be a finite number, not negative, not {value!r}")
 
@@ -49,11 +47,9 @@ class MergeSettings:
 class MergeHead(Module):
     """A merge's score is linear in its vector, as in the paper. With classes, a softmax names each node."""
 
-    def __init__(self, network: Network, cell: Cell, classes: int, rng: np.random.Generator | None = None) -> None:
-        self.read = cell.output
+    def __init__(self, cell: Cell, layers: FeedForward | None) -> None:
+        self.read, self.layers = cell.output, layers
         self.v = cell.weight(cell.dim, std=0.1 / math.sqrt(cell.dim))
-        self.v.replace(self.v.numpy(), network.dtype)
-        self.layers = network.feed_forward(cell.dim, classes, rng) if classes else None
 
     def score(self, state: Any) -> Tensor:
         return (self.v * self.read(state)).sum()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -108,6 +108,8 @@ class SentenceParser(MergeSettings, TreeModel):
     context_layers: int = 2
     tokenizer: str = "english"
 
+    MAX_WORDS: ClassVar[int] = MAX_LEAVES
+
     def fit(self, trees: Trees, y: None = None, *, dev: Trees | None = None) -> Self:
         """Learn to build these trees, and to name their nodes by their categories or, if they have none, labels.
 
@@ -184,7 +186,8 @@ class SentenceParser(MergeSettings, TreeModel):
         network.context = Context(network.word_dim, width, layers, network.recipe.input_dropout, rng).astype(
             network.dtype
         )
-        network.head = MergeHead(network, network.cell, classes, rng)
+        softmax = network.feed_forward(network.cell.dim, classes, rng) if classes else None
+        network.head = MergeHead(network.cell, softmax).astype(network.dtype)
 
     def _task(
         self,
@@ -215,7 +218,7 @@ class SentenceParser(MergeSettings, TreeModel):
             inputs = _inputs(network, some, ids, spellings[:, words], rng)
             return loss(some, inputs, gold.take(words), targets=targets if classes else None, rng=rng)
 
-        return Task(len(graphs), batches, losses)
+        return Task(len(graphs), batches, losses, sizes=2 * sentences.lengths - 1)
 
     def _describe(self) -> dict[str, Any]:
         own = {"classes": self.classes_, "as_categories": self.as_categories_}
