@@ -18,6 +18,16 @@ ENTITIES = [
     rv.EntityPair(["the", a, verb, b], (1, 2), (3, 4), heads=[2, 3, 0, 3])
     for a, b, verb in product(["oil", "fire", "rain"], ["smoke", "heat"], ["makes", "meets"])
 ]
+PARSED = rv.parse_trees(
+    " ".join(
+        f"(S (NP (D the) (N {a})) (VP (V {verb}) (NP (N {b}))))"
+        for a, b, verb in product(["cat", "dog"], ["fish", "food"], ["eats", "sees"])
+    ),
+    categories=True,
+)
+_rng = np.random.default_rng(0)
+JETS = [np.column_stack([p, np.linalg.norm(p, axis=1)]) for p in _rng.normal([9, 0, 0], 1, (12, 4, 3))]
+POINTS, SENTENCES = list(_rng.random((8, 3, 1))), [list(tree.words) for tree in PARSED]
 TWO_CLASSES, SCORES = [0, 1] * 6, np.linspace(1, 5, 12)
 
 
@@ -26,15 +36,17 @@ class Case(NamedTuple):
     inputs: Any
     y: Any = None
     settings: dict | None = None
-    method: str = "predict_proba"  # one that shows any change in the weights
+    method: str = "predict_proba"  # one that shows a change in the weights
+    shown: Callable[[Any], Any] = lambda result: result  # what to compare of its result
 
     def new(self, **settings):
         return self.kind(**{"dim": 4, "epochs": 2, "verbose": False} | (self.settings or {}) | settings)
 
     def answers(self, model):
-        return getattr(model, self.method)(self.inputs)
+        return self.shown(getattr(model, self.method)(self.inputs))
 
 
+DECODED = {"method": "decode", "shown": lambda decoded: decoded.log_probabilities}
 CASES = {
     case.kind.__name__: case
     for case in [
@@ -46,6 +58,12 @@ CASES = {
         Case(rv.PairClassifier, PAIRS, TWO_CLASSES),
         Case(rv.ParaphraseDetector, PAIRS, TWO_CLASSES, {"pool_size": 2}),
         Case(rv.RelationClassifier, ENTITIES, ["Cause(e1,e2)", "Other"] * 6),
+        Case(rv.JetTagger, JETS, TWO_CLASSES),
+        Case(rv.PointerNetwork, POINTS, [points[:, 0].argsort().tolist() for points in POINTS], **DECODED),
+        Case(rv.PointerGenerator, SENTENCES, [words[1:3] for words in SENTENCES], **DECODED),
+        Case(rv.TreeTranslator, PARSED, PARSED[::-1], **DECODED),
+        Case(rv.GrammarParser, PARSED, None, {"folds": 2, "candidates": 4}, "parse", lambda parses: parses.scores),
+        Case(rv.SentenceParser, PARSED, None, {"context": 4}, "predict", lambda trees: list(map(str, trees))),
     ]
 }
 each_kind = pytest.mark.parametrize("name", CASES)

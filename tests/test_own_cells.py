@@ -9,8 +9,10 @@ import pytest
 from estimators import CASES, TREES
 
 import rvnn_core as rv
-from rvnn_core.models.tree_model import TreeModel
 from rvnn_core.training import model_file
+
+# A grammar's cell is always a built-in one.
+TAKING_A_CELL = [name for name, case in CASES.items() if "cell" in case.new().get_params() and name != "GrammarParser"]
 
 
 class Own(rv.Cell):
@@ -39,7 +41,7 @@ def path(tmp_path):
     return tmp_path / "model"
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if issubclass(case.kind, TreeModel)])
+@pytest.mark.parametrize("name", TAKING_A_CELL)
 def test_each_estimator_takes_its_cell_back_and_no_other(name, tmp_path):
     case = CASES[name]
     model = case.new(cell=Own).fit(case.inputs, case.y)
