@@ -17,10 +17,12 @@ _DATA_SUFFIXES = (".txt", ".gz", ".zip", ".toks", ".parents", ".cparents")  # of
 
 
 class Destination:
-    def __init__(self, path: str, checkpoint: str, force: bool, resume: bool, inputs: Iterable[str | None]) -> None:
+    def __init__(
+        self, path: str, force: bool, inputs: Iterable[str | None], checkpoint: str = "", resume: bool = False
+    ) -> None:
         self.name, self.path, self.checkpoint = path, Path(os.path.realpath(path)), Path(checkpoint)
         self.force, self.restarts = force, force and not resume
-        if os.path.realpath(checkpoint) == str(self.path):
+        if checkpoint and os.path.realpath(checkpoint) == str(self.path):
             raise rv.InputError("--checkpoint and --out must be different files")
         if self.path.is_dir() or path.endswith(("/", os.sep)):
             raise rv.InputError(f"--out {path} is a folder; name a file, such as model.safetensors")

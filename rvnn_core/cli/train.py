@@ -94,7 +94,7 @@ def train(
     checkpoint, communicator = settings.pop("checkpoint", f"{out}.checkpoint"), launcher.world()
     leads = communicator is None or communicator.Get_rank() == 0
     with launcher.ending_together(communicator):
-        destination = Destination(out, checkpoint, force, settings.get("resume", False), inputs) if leads else None
+        destination = Destination(out, force, inputs, checkpoint, settings.get("resume", False)) if leads else None
         if train_path is None:
             examples, dev = (task.load(split, data_folder, **reading) for split in ("train", "dev"))
         else:

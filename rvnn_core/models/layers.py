@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..autodiff import Module, Parameter, Tensor, linear, relu, sigmoid, tanh
-from ..structure import Cell, dropout, fold
+from ..structure import dropout, fold
+from ..structure.step import COPY
 from ..trees.reshape import lone_nodes
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"tanh": tanh, "sigmoid": sigmoid, "relu": relu}
@@ -29,14 +30,6 @@ class FeedForward(Module):
         return x
 
 
-class _Identity(Cell):
-    def leaf(self, x: Tensor) -> Tensor:
-        return x
-
-
-_IDENTITY = _Identity(0, rng=0)
-
-
 def looked_up(table: Tensor, ids: np.ndarray) -> Tensor:
     """These rows of the table, or zeros for -1. Unlike `table[ids]`, it is compiled, and so is its gradient."""
-    return fold(_IDENTITY, lone_nodes(len(ids)), table, ids)
+    return fold(COPY, lone_nodes(len(ids)), table, ids)
