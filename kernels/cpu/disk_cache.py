@@ -9,7 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import Cache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+
+_CAN_LOAD_QUICKLY = hasattr(Cache, "_load_overload") and hasattr(Cache, "_guard_against_spurious_io_errors")
 
 if hasattr(os, "register_at_fork"):  # a child would wait for ever on a lock that another thread held at the fork
     _release = global_compiler_lock.release
@@ -20,13 +24,21 @@ if hasattr(os, "register_at_fork"):  # a child would wait for ever on a lock tha
 def disk_cache(function: Any) -> Iterator[bool]:
     """Yields whether `function` can be compiled with cache=True inside the block."""
     with global_compiler_lock:
-        usual = numba.config.CACHE_DIR
+        usual, usual_load = numba.config.CACHE_DIR, Cache.load_overload
         try:
+            Cache.load_overload = _load_quickly if _CAN_LOAD_QUICKLY else usual_load
             if not _has_place(function) and (folder := private_folder()):
                 numba.config.CACHE_DIR = str(folder)
             yield _has_place(function)
         finally:
-            numba.config.CACHE_DIR = usual
+            numba.config.CACHE_DIR, Cache.load_overload = usual, usual_load
+
+
+def _load_quickly(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's own method first imports all that compiling needs, which takes about a second."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def private_folder() -> Path | None:
