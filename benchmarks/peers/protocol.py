@@ -1,6 +1,7 @@
 """How a contender's process gets its jobs, times them and answers: one JSON line for each."""
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -57,7 +58,7 @@ def shared_options() -> argparse.ArgumentParser:
     parser.add_argument("--threads", type=int, default=2, help="cores and threads for everyone (default 2)")
     parser.add_argument("--epochs", type=int, default=3, help="in our fits for the headline (default 3)")
     parser.add_argument("--sample", type=int, default=2048, help="trees that a peer times for the headline")
-    parser.add_argument("--seconds", type=float, default=0.2, help="for a contender on a row of the grid (default 0.2)")
+    parser.add_argument("--seconds", type=float, default=0.1, help="for a contender on a row of the grid (default 0.1)")
     return parser
 
 
@@ -110,6 +111,7 @@ def serve(measure: Callable[[Job, argparse.Namespace], Result]) -> None:
     parser = argparse.ArgumentParser(parents=[shared_options()])
     parser.add_argument("jobs", nargs="+", type=Job.parse, metavar=",".join(Job._fields).upper())
     options = parser.parse_args()
+    gc.freeze()  # so that the collection before each job is quick
     for job in options.jobs:
         try:
             reset_peak()

@@ -1,5 +1,6 @@
 """PyTorch saves and loads a model's weights and vocabulary. It builds no model from them, and predicts nothing."""
 
+import os
 from argparse import Namespace
 
 import torch
@@ -17,7 +18,10 @@ def measure(job: Job, options: Namespace) -> Result:
     vocabulary = [f"w{number:06}" for number in range(words)]
 
     def save() -> None:
-        torch.save({"weights": model.state_dict(), "words": "\n".join(vocabulary)}, path)
+        with path.open("wb") as file:
+            torch.save({"weights": model.state_dict(), "words": "\n".join(vocabulary)}, file)
+            file.flush()
+            os.fsync(file.fileno())  # our save waits for the disk too
 
     def load() -> None:
         dict(zip(torch.load(path)["words"].split("\n"), range(words), strict=True))
