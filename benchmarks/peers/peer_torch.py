@@ -31,6 +31,7 @@ def measure(job: Job, options: Namespace) -> Result:
     torch.sparse.check_sparse_tensor_invariants.disable()
     torch.manual_seed(0)
     torch.set_default_dtype(getattr(torch, job.dtype))
+    torch.set_flush_denormal(bool(job.trees))  # gradients vanish along chains, and denormals are slow
     if job.model in CELLS and not job.trees:
         return headline(job, options)
     if options.device != "cpu":
