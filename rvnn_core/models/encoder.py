@@ -50,13 +50,15 @@ class Encoder(Network):
         features: Features | None = None,
         pooling: str = "root",
     ) -> None:
+        if pooling not in tuple(POOLS):
+            raise InputError(f"pooling must be one of {', '.join(POOLS)}, not {pooling!r}")
         self.vocabulary, self.cell, self.options, self.pairs, self.recipe = vocabulary, cell, options, pairs, recipe
         self.word_dim, extras = table.shape[1], cell.word_extras(len(table))
         table = np.hstack([table, extras]) if extras.size else table
         self.embedding = Parameter(table, next((weight.dtype for weight in cell.parameters()), np.float32))
         self.features, self.pooling = features and features.astype(self.dtype), pooling
         pool = POOLS[pooling]
-        self.pool: Pool | None = pool and pool(cell)
+        self.pool: Pool | None = None if pool is None else pool(cell)
         self.output = (self.pool or cell).output  # a head's first step
 
     @staticmethod
@@ -71,8 +73,6 @@ class Encoder(Network):
         choice, vectors = resolved(settings["cell"]), settings["vectors"]
         if vectors is not None and not isinstance(vectors, Vectors):
             vectors = read_vectors(vectors)
-        if (pooling := settings.get("pooling", "root")) not in tuple(POOLS):
-            raise InputError(f"pooling must be one of {', '.join(POOLS)}, not {pooling!r}")
         features = Features.fitted(forest, settings.get("fields", ()), settings.get("scaling", "auto"), rng)
         extra, has_words = features.width if features else 0, features is None or forest.tokens.max() >= 0
         room = choice.input_dim - extra if isinstance(choice, Cell) else None
@@ -94,7 +94,7 @@ class Encoder(Network):
                 options.setdefault("max_children", most_children(forest, features is not None))
         cell = built(choice, dim, word_dim + extra, rng, options)
         vocabulary, table = first_vectors(forest, vectors, word_dim, recipe.word_std, recipe.max_vectors, rng, progress)
-        return cls(vocabulary, table, cell, options, pairs, recipe, features, pooling)
+        return cls(vocabulary, table, cell, options, pairs, recipe, features, settings.get("pooling", "root"))
 
     @property
     def dtype(self) -> np.dtype:
@@ -123,7 +123,7 @@ class Encoder(Network):
             forest,
             self.vocabulary.encode(forest),
             None if self.pairs is None else self.pairs.encode(forest),
-            self.features and self.features.encode(forest, self.dtype),
+            self.features.encode(forest, self.dtype) if self.features else None,
             own,
         )
 
@@ -219,7 +219,7 @@ class Encoder(Network):
                 parts = [words[:, : self.word_dim], *parts, words[:, self.word_dim :]]
         return concat(*parts) if len(parts) > 1 else parts[0]
 
-    def describe(self) -> dict[str, Any]:
+    def describe_cell(self) -> dict[str, Any]:
         kind = type(self.cell)
         name = next((name for name, built_in in CELLS.items() if built_in is kind), None)
         cell = {"name": name or kind.__qualname__, "built_in": name is not None, "dim": int(self.cell.dim)}
@@ -227,8 +227,11 @@ class Encoder(Network):
             cell |= {"options": self.options, "state": cell_state.state_of(self.cell)}
         else:  # from the cell itself, as it may have come as an instance
             cell |= {"options": {option: getattr(self.cell, option) for option in option_names(kind)}}
+        return cell
+
+    def describe(self) -> dict[str, Any]:
         return {
-            "cell": cell,
+            "cell": self.describe_cell(),
             "recipe": asdict(self.recipe),
             "category_pairs": self.pairs and self.pairs.pairs,
             "word_dim": self.word_dim,

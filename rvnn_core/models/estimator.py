@@ -7,15 +7,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .. import pretrained
 from ..autodiff import Module
 from ..autodiff.arrays import check_device
 from ..autodiff.tensor import storage
 from ..errors import InputError
 from ..structure import Cell
-from ..training import model_file
+from ..training import model_file, rounding
 from ..training.loop import Loop
 from ..trees.textfile import FilePath
 from . import cell_state
+
+_UNSAVED = ("cell", "vectors", "init", "parser", "device", "checkpoint", "resume")
 
 
 class NotFittedError(InputError, AttributeError):
@@ -78,21 +81,34 @@ class Estimator:
             if not loop.steps:
                 self.__dict__ = before
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to one safetensors file. An older file there is replaced only once the new one is whole."""
-        weights = {name: storage(weight) for name, weight in self.network_.named_parameters().items()}
+    def save(self, path: FilePath, compact: bool = False) -> None:
+        """Write the model to one safetensors file. An older file there is replaced only once the new one is whole.
+
+        With `compact`, word vectors are rounded to 8 bits a number, which is a quarter of their size.
+        """
+        model_file.write(path, *self._contents(compact))
+
+    def _contents(self, compact: bool) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        weights: dict[str, np.ndarray] = {}
+        tables = self.network_.word_tables() if compact else []
+        for name, weight in self.network_.named_parameters().items():
+            is_rounded = any(weight is table for table in tables)
+            weights |= rounding.packed(name, weight.numpy()) if is_rounded else {name: storage(weight)}
         kind = min((kind for kind in self._kinds.values() if isinstance(self, kind)), key=type(self).__mro__.index)
         # Objects and paths stay out: the weights hold all that came from them.
-        settings = {
-            name: plain(getattr(self, name))
-            for name in kind._defaults()
-            if name not in ("cell", "vectors", "device", "checkpoint", "resume")
-        }
-        description = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
+        settings = {name: plain(getattr(self, name)) for name in kind._defaults() if name not in _UNSAVED}
+        description: dict[str, Any] = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
         description["run"] = vars(self).get("run_")
         if isinstance(cell := getattr(self.network_, "cell", None), Cell):
             description["cell_sample"] = cell_state.sample_of(cell)
-        model_file.write(path, description | self._describe(), weights)
+        for name, part in self._parts().items():
+            description.setdefault("parts", {})[name], inner = part._contents(compact)
+            weights |= {f"{name}/{key}": array for key, array in inner.items()}
+        return description | self._describe(), weights
+
+    def _parts(self) -> dict[str, "Estimator"]:
+        """Trained models that this one needs. `_rebuild` finds them, loaded, under "parts" in its description."""
+        return {}
 
     def _describe(self) -> dict[str, Any]:
         """All that `_rebuild` needs, as JSON."""
@@ -112,26 +128,57 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def load(path: FilePath, cell: type[Cell] | Cell | None = None, device: str = "cpu") -> Any:
-    """Read a saved model. One with a cell of your own needs that `cell`, as the file holds no code."""
+def load(path: FilePath, cell: type[Cell] | Cell | None = None, device: str = "cpu", **functions: Any) -> Any:
+    """Read a saved model, or by the name "sentiment" the bundled one.
+
+    The file holds no code, so a model with your own `cell`, `tokenizer` or `parser` function needs that back.
+    """
     check_device(device)
-    description, weights = model_file.read(path)
+    for name in functions.keys() - {"tokenizer", "parser"}:
+        raise TypeError(f"load() got an unexpected keyword argument {name!r}")
+    with _opened(path) as (description, weights):
+        model = _rebuilt(description, weights, cell, functions)
+    return model if device == "cpu" else model.set_params(device=device)
+
+
+def load_part(path: FilePath, name: str) -> Estimator:
+    with _opened(path) as (description, weights):
+        return _part(name, description, weights)
+
+
+@contextmanager
+def _opened(path: FilePath) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """The contents of a file, which any error in using them names."""
+    contents = model_file.read(pretrained.located(path))
     try:
-        if "estimator" not in description and "run" in description:
-            raise InputError("it is the checkpoint of a run, not a model; resume the run to get its model")
-        if description["estimator"] not in Estimator._kinds:
-            raise InputError(f"it holds a {description['estimator']}, which this release lacks; upgrade rvnn-core")
-        model = Estimator._kinds[description["estimator"]](**description["settings"])
-        model._rebuild(description, cell)
-        model.history_ = description["history"]
-        _fill(model.network_, weights)
-        if cell is not None and description.get("cell_sample"):
-            cell_state.check_sample(model.network_.cell, description["cell_sample"])
+        yield contents
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model cannot be rebuilt from its description ({error!r})") from error
-    return model if device == "cpu" else model.set_params(device=device)
+
+
+def _rebuilt(
+    description: dict[str, Any], weights: dict[str, np.ndarray], cell: type[Cell] | Cell | None, given: dict[str, Any]
+) -> Estimator:
+    if "estimator" not in description and "run" in description:
+        raise InputError("it is the checkpoint of a run, not a model; resume the run to get its model")
+    if description["estimator"] not in Estimator._kinds:
+        raise InputError(f"it holds a {description['estimator']}, which this release lacks; upgrade rvnn-core")
+    model = Estimator._kinds[description["estimator"]](**description["settings"]).set_params(**given)
+    parts = {name: _part(name, description, weights) for name in description.get("parts", ())}
+    model._rebuild(description | {"parts": parts, "given": given}, cell)
+    model.history_ = description["history"]
+    own = {name: array for name, array in weights.items() if name.partition("/")[0] not in parts}
+    _fill(model.network_, rounding.unpacked(own))
+    if cell is not None and description.get("cell_sample"):
+        cell_state.check_sample(model.network_.cell, description["cell_sample"])
+    return model
+
+
+def _part(name: str, description: dict[str, Any], weights: dict[str, np.ndarray]) -> Estimator:
+    own = {key.removeprefix(f"{name}/"): array for key, array in weights.items() if key.startswith(f"{name}/")}
+    return _rebuilt(description["parts"][name], own, None, {})
 
 
 def _fill(network: Module, weights: dict[str, np.ndarray]) -> None:

@@ -99,6 +99,24 @@ FOR_FIELDS = Recipe(
     word_std=0.3,
 )
 
+FOR_TEXT_REGRESSION = replace(FOR_FIELDS, dim=32, hidden=0, word_std=0.01, input_dropout=0.3, word_dropout=1.0)
+
+# After `init`, whatever the cell.
+FINE_TUNING = Recipe(
+    epochs=4,
+    patience=3,
+    averaging=0.5,
+    optimizer="adam",
+    learning_rate=0.0003,
+    l2=0.0,
+    clip=5.0,
+    dropout=0.25,
+    input_dropout=0.15,
+    word_optimizer="sgd",
+    word_learning_rate=0.1,
+    word_dropout=0.05,
+)
+
 # Without pretrained vectors, and with them.
 _RECIPES: dict[type, tuple[Recipe, Recipe]] = {
     TreeRNN: (_SMALL, _PROJECTED),

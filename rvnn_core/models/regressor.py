@@ -8,19 +8,23 @@ import numpy as np
 from ..errors import InputError
 from ..structure import Cell
 from ..training import metrics
+from ..training.progress import Progress
 from ..trees import Forest
-from ..trees.forest import Trees, nonempty_forest
+from ..trees.forest import nonempty_forest
 from ..trees.names import as_list, describe
 from .cell_choice import CellChoice
 from .encoded import Encoded
 from .encoder import Encoder
 from .heads import AbsoluteErrorHead, SquaredErrorHead
 from .predictor import Predictor, by_tree, checked_weights, spread, supervised_task
-from .recipes import FOR_FIELDS, Recipe
+from .recipes import FOR_FIELDS, FOR_TEXT_REGRESSION, Recipe
 from .scaling import Scaler
+from .text.model import Examples
+from .transfer import CHILDSUM, inherit_head
 
 _HEADS = {"squared": SquaredErrorHead, "absolute": AbsoluteErrorHead}
 _TARGET_SCALINGS = ("standard", "robust", "log", "none")
+_LEAST_TO_SPLIT, _HELD_OUT_SHARE = 100, 0.15
 
 
 class NodeValues(NamedTuple):
@@ -48,15 +52,23 @@ class TreeRegressor(Predictor):
     [3.0, 9.0]
     """
 
-    cell: CellChoice = "childsum"
+    cell: CellChoice = CHILDSUM
     _: KW_ONLY
     target_scaling: str = "standard"
     loss: str = "squared"
 
+    _recipe_for_text = FOR_TEXT_REGRESSION
+
     def fit(
-        self, trees: Trees, y: Any = None, *, dev: Trees | None = None, dev_y: Any = None, sample_weight: Any = None
+        self,
+        trees: Examples,
+        y: Any = None,
+        *,
+        dev: Examples | None = None,
+        dev_y: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
-        """Train from scratch on the trees' numeric labels, or on `y`: a number, or a row of them, for each root.
+        """Train on the trees' numeric labels, or on `y`: a number, or a row of them, for each root.
 
         With `dev`, training stops early and keeps the weights of the epoch with the lowest loss there.
         """
@@ -64,40 +76,52 @@ class TreeRegressor(Predictor):
         for name, choices in (("target_scaling", _TARGET_SCALINGS), ("loss", tuple(_HEADS))):
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        forest = nonempty_forest(self._forest(trees))
+        start = self._start(trees, y, dev)
+        forest = nonempty_forest(start.train)
         given, weights = _values(forest, y, "y", "the training set"), checked_weights(sample_weight, len(forest))
-        network, rng = self._begin(forest)
+        unguarded = start.is_text and start.dev is None and start.source is None and self.epochs is None
+        if unguarded and len(forest) >= _LEAST_TO_SPLIT:
+            # Left to run, it learns its texts by heart, and then predicts worse than their mean does.
+            held = np.random.default_rng(0).permutation(len(forest)) < _HELD_OUT_SHARE * len(forest)
+            Progress(self.verbose).say(f"{held.sum():,} texts are held out to pick the epoch; set epochs to use all")
+            start, y, dev_y = start._replace(train=forest[~held], dev=forest[held]), given[~held], given[held]
+            forest, weights = start.train, None if weights is None else weights[~held]
+        network, rng = self._network(start)
         encoded, values = _targets(network, forest, y, "y", "the training set")
         known = ~np.isnan(values[:, 0])
         scaler = Scaler.fitted(values[known], self.target_scaling)
         network.head = _HEADS[self.loss](network, values.shape[1], rng)
         scaled = np.nan_to_num(scaler.scale(values))
+        if start.source is not None:
+            roots = slice(None) if len(values) == len(forest) else encoded.forest.roots
+            rows = np.where(known[roots, None], scaled[roots], np.nan)
+            inherit_head(network, start.source.network_, encoded, rows, lambda outputs: outputs)
         task = supervised_task(network, encoded, scaled, known, spread(weights, encoded.forest, len(values)), rng)
-        if dev is not None:
-            held_out = _targets(network, nonempty_forest(self._forest(dev)), dev_y, "dev_y", "the dev set", values)
+        if start.dev is not None:
+            held_out = _targets(network, nonempty_forest(start.dev), dev_y, "dev_y", "the dev set", values)
             task.validate, task.lower_is_better = lambda: self._scores(held_out, with_loss=True), True
             task.data = [task.data, held_out]
-        self._train(network, task, rng, scaler_=scaler, output_shape_=given.shape[1:], loss_=self.loss)
+        fitted = {"scaler_": scaler, "output_shape_": given.shape[1:], "loss_": self.loss, "reader_": start.reader}
+        self._train(network, task, rng, **fitted)
         return self
 
-    def predict(self, trees: Trees) -> np.ndarray:
+    def predict(self, trees: Examples) -> np.ndarray:
         """(trees,), or (trees, outputs) if `y` had rows."""
-        network = self.network_
-        return self._unscaled(network.results(self._forest(trees), network.head.logits, "roots", self._outputs))
+        return self._unscaled(self._at_roots(trees, self.network_.head.logits, self._outputs))
 
-    def predict_nodes(self, trees: Trees) -> list[NodeValues]:
+    def predict_nodes(self, trees: Examples) -> list[NodeValues]:
         """For each tree, the span and the value of every node."""
         forest = self._forest(trees)
         values = self._unscaled(self._at_nodes(forest, self.network_.head.logits, self._outputs))
         return list(map(NodeValues, by_tree(forest, forest.spans()), by_tree(forest, values)))
 
-    def evaluate(self, trees: Trees, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
+    def evaluate(self, trees: Examples, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """R², and the mean squared and absolute errors in the targets' units, over roots and over labelled nodes."""
         forest = nonempty_forest(self._forest(trees))
         targets = _targets(self.network_, forest, y, "y", "the evaluation set", self.scaler_.centre[None])
         return self._scores(targets, checked_weights(sample_weight, len(forest)))
 
-    def score(self, trees: Trees, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, trees: Examples, y: Any = None, sample_weight: Any = None) -> float:
         """R² at the roots: 1 is perfect, and always predicting the mean gives 0."""
         return next(iter(self.evaluate(trees, y, sample_weight).values()))
 
@@ -113,6 +137,9 @@ class TreeRegressor(Predictor):
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         return replace(FOR_FIELDS, word_learning_rate=0.0003, input_dropout=0.2) if has_vectors else FOR_FIELDS
 
+    def _answers(self, forest: Forest, at: str) -> tuple[np.ndarray, None, None]:
+        return self._unscaled(self.network_.results(forest, self.network_.head.logits, at, self._outputs)), None, None
+
     def _unscaled(self, scaled: np.ndarray) -> np.ndarray:
         return self.scaler_.unscale(scaled).reshape(-1, *self.output_shape_)
 
@@ -123,7 +150,8 @@ class TreeRegressor(Predictor):
             own = np.ones(len(values), bool) if trees.own is None else trees.own
             values, weights = values[own], weights[own]
             places = {"root": own.cumsum()[trees.forest.roots] - 1, "node": np.arange(len(values))}
-        scaled, scores = network.infer(trees, network.head.logits, "nodes" if "node" in places else "roots"), {}
+        scaled = network.infer(trees, network.head.logits, "nodes" if "node" in places else "roots")
+        scores: dict[str, float] = {}
         for where, rows in places.items():
             rows = rows[~np.isnan(values[rows, 0]) & (weights[rows] > 0)]
             if len(rows):

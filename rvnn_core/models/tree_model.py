@@ -57,10 +57,10 @@ class TreeModel(Trainable):
     def _defaults_on(self, forest: Forest) -> Recipe:
         return self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None)
 
-    def _begin(self, forest: Forest) -> tuple[Encoder, np.random.Generator]:
+    def _begin(self, forest: Forest, defaults: Recipe | None = None) -> tuple[Encoder, np.random.Generator]:
         """An untrained network for the words of `forest`, still without its head."""
         rng = self._generator()
-        recipe = recipe_for(self._defaults_on(forest), vars(self))
+        recipe = recipe_for(defaults or self._defaults_on(forest), vars(self))
         return Encoder.for_training(forest, vars(self), recipe, rng, Progress(self.verbose)), rng
 
     def _describe(self) -> dict[str, Any]:
