@@ -77,6 +77,7 @@ from .models.merging.graphs import GraphParser
 from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
+from .models.text.reader import MAX_SENTENCE_WORDS, MAX_TEXT_CHARACTERS
 from .models.text.sentences import split_sentences
 from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
@@ -143,6 +144,8 @@ __version__ = "0.1.0"
 __all__ = [
     "CELLS",
     "LSTM",
+    "MAX_SENTENCE_WORDS",
+    "MAX_TEXT_CHARACTERS",
     "MVRNN",
     "PCFG",
     "RNN",
