@@ -78,6 +78,7 @@ from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
 from .models.text.reader import MAX_SENTENCE_WORDS, MAX_TEXT_CHARACTERS
+from .models.text.results import TextPrediction, TextPredictions
 from .models.text.sentences import split_sentences
 from .models.text.tokenizers import TOKENIZERS, Tokens, tokenize
 from .structure import (
@@ -211,6 +212,8 @@ __all__ = [
     "Step",
     "Tape",
     "Tensor",
+    "TextPrediction",
+    "TextPredictions",
     "Tokens",
     "Tree",
     "TreeAutoencoder",
