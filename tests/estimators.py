@@ -28,6 +28,8 @@ PARSED = rv.parse_trees(
 _rng = np.random.default_rng(0)
 JETS = [np.column_stack([p, np.linalg.norm(p, axis=1)]) for p in _rng.normal([9, 0, 0], 1, (12, 4, 3))]
 POINTS, SENTENCES = list(_rng.random((8, 3, 1))), [list(tree.words) for tree in PARSED]
+GRAPHS = [rv.Graph(points, [(0, 1), (1, 2)], ["a", "a", "b"]) for points in POINTS]
+IMAGES, HALVED = list(_rng.random((4, 16, 16, 3))), [np.arange(256).reshape(16, 16) // 128] * 4
 TWO_CLASSES, SCORES = [0, 1] * 6, np.linspace(1, 5, 12)
 
 
@@ -64,6 +66,8 @@ CASES = {
         Case(rv.TreeTranslator, PARSED, PARSED[::-1], **DECODED),
         Case(rv.GrammarParser, PARSED, None, {"folds": 2, "candidates": 4}, "parse", lambda parses: parses.scores),
         Case(rv.SentenceParser, PARSED, None, {"context": 4}, "predict", lambda trees: list(map(str, trees))),
+        Case(rv.GraphParser, GRAPHS, None, {"hidden": 4}),
+        Case(rv.SceneParser, IMAGES, HALVED, {"hidden": 4, "superpixels": 4}),
     ]
 }
 each_kind = pytest.mark.parametrize("name", CASES)
