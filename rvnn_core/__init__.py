@@ -77,6 +77,7 @@ from .models.merging.graphs import GraphParser
 from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
 from .models.similarity import node_similarity
+from .models.text.model import looks_like_a_tree
 from .models.text.reader import MAX_SENTENCE_WORDS, MAX_TEXT_CHARACTERS
 from .models.text.results import TextPrediction, TextPredictions
 from .models.text.sentences import split_sentences
@@ -259,6 +260,7 @@ __all__ = [
     "load",
     "log",
     "log_softmax",
+    "looks_like_a_tree",
     "max_children",
     "maximum",
     "mean_children",
