@@ -137,6 +137,7 @@ from .viz import draw
 from .viz.curves import plot_history
 from .viz.gates import plot_gates
 from .viz.matrix import plot_similarity
+from .viz.phrases import plot_phrases
 from .viz.picture import Picture
 from .viz.scene import plot_scenes
 from .viz.trees import plot_trees
@@ -270,6 +271,7 @@ __all__ = [
     "parse_trees",
     "plot_gates",
     "plot_history",
+    "plot_phrases",
     "plot_scenes",
     "plot_similarity",
     "plot_trees",
