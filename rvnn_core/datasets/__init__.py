@@ -28,6 +28,7 @@ from .scenes import (
 from .semeval import parse_relations, read_relations, write_relations
 from .sick import parse_pairs, read_sick
 from .table import Table, write_table
+from .texts import LabelledTexts, read_texts, stream_lines, stream_texts
 from .tree_pairs import read_source_trees, read_tree_pairs
 from .word_pairs import generate_requests, read_word_pairs
 from .wordnet import WordNet
@@ -36,6 +37,7 @@ __all__ = [
     "SPLITS",
     "STANFORD_BACKGROUND",
     "TREE_KINDS",
+    "LabelledTexts",
     "Table",
     "WordNet",
     "cache_folder",
@@ -67,8 +69,11 @@ __all__ = [
     "read_relations",
     "read_sick",
     "read_source_trees",
+    "read_texts",
     "read_tree_pairs",
     "read_word_pairs",
+    "stream_lines",
+    "stream_texts",
     "tour_scores",
     "with_shortest_tours",
     "write_pixel_labels",
