@@ -66,6 +66,7 @@ def test_the_demo_learns_its_grammar():
     assert "labelled by rule" in output
     assert float(re.search(r"root accuracy +(\S+)", output)[1]) > 0.9
     assert re.search(r"\n1 \(\d+%\)\n├─ 4 ", output)
+    assert re.search(r"Stanford Sentiment Treebank.*\nnegative \(\d+%\)\n", output)
 
 
 def test_the_grammar_follows_its_rules_and_never_repeats():
@@ -84,6 +85,13 @@ def test_train_passes_its_options_on():
     assert (saved.random_state, saved.word_l2, saved.learning_rates) == (3, 0.1, {"cell.V": 0})
     assert "splendid" in saved.network_.vocabulary
     assert messages(run(*TRAIN, "--force", "--quiet").stderr) == []
+
+
+def test_wide_nodes_are_binarised_for_a_binary_cell():
+    Path("trees.txt").write_text("(1 (0 a) (0 b) (0 c))")
+    run(*TRAIN)
+    record = json.loads(run("predict", "--model", "out", "--input", "trees.txt", "--json", "--nodes").stdout)
+    assert [node["span"] for node in record["nodes"]] == [[0, 1], [1, 2], [2, 3], [0, 3]]
 
 
 def test_cell_options_are_json_or_text():
@@ -128,7 +136,7 @@ def test_control_characters_stay_text_in_any_locale():
 def test_another_encoding():
     Path("trees.txt").write_text("(0 café) (1 thé)", "latin-1")
     assert "encoding" in refusal(*TRAIN)
-    assert "--encoding" in refusal(*PREDICT, "--input", "-", input=Path("trees.txt").read_bytes())
+    assert "standard input, line 1" in refusal(*PREDICT, "--input", "-", input=Path("trees.txt").read_bytes())
     run(*TRAIN, "--encoding", "latin-1")
     assert "café" in rv.load("out").network_.vocabulary
 
@@ -137,7 +145,6 @@ def test_another_encoding():
     ("arguments", "content", "message"),
     [
         ([*TRAIN, "--train", "bad"], "(1 a)\n(1 (2 b)", "bad, line 2: .*lacks 1"),
-        ([*TRAIN, "--train", "bad"], "(1 (0 a) (0 b) (0 c))", "bad, line 1.*3 children"),
         ([*TRAIN, "--train", "no\nfile"], "", r"no\\nfile: No such file"),
         ([*TRAIN, "--dev", "bad"], "(9 a)", "bad, line 1.*label 9"),
         ([*TRAIN, "--vectors", "bad"], "a 1 2\nb 1 nan", "bad, line 2"),
@@ -147,9 +154,9 @@ def test_another_encoding():
         (["evaluate", "absent", "trees.txt"], "", "absent: No such file"),
         (["evaluate", "trees.txt", "model"], "", "not a model file"),
         (["evaluate", "model", "bad"], "(-1 a)", "no labels"),
-        ([*PREDICT, "not very good"], "", "raw text"),
+        ([*PREDICT, TYPED, "not very good"], "", "raw text"),
         ([*PREDICT, TYPED, "(1 a"], "", "argument 2"),
-        ([*PREDICT, "--input", "bad"], "not very good", "bad, line 1.*outside any brackets"),
+        ([*PREDICT, "--input", "bad"], "not very good", "bad, line 1.*outside any brackets.*--lines"),
         ([*PREDICT, "--input", "-"], "", "standard input.*empty"),
     ],
 )

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import click
@@ -27,9 +28,19 @@ def print_scores(scores: Mapping[str, float]) -> None:
         print(f"{name.replace('_', ' '):{width}}  {score:.4f}")
 
 
-def print_tree(tree: rv.Tree, nodes: rv.NodePredictions) -> None:
-    confidences = nodes.probabilities.max(1).tolist()
-    print(rv.draw(tree, [f"{label} ({p:.0%})" for label, p in zip(nodes.labels.tolist(), confidences, strict=True)]))
+def plain(label: Any) -> Any:
+    """For JSON, which has no sets."""
+    return sorted(label, key=str) if isinstance(label, set) else label
+
+
+def shown(label: Any) -> str:
+    """A label or a value, or several with commas between, on one line."""
+    if isinstance(label, set | list):
+        return ",".join(map(shown, plain(label)))
+    return f"{label:.7g}" if isinstance(label, float) else _printable_label(label)
+
+
+_printable_label = lru_cache(1024, typed=True)(printable)
 
 
 def explain(error: Exception) -> str:

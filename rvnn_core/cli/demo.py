@@ -5,14 +5,16 @@ import click
 import rvnn_core as rv
 
 from . import options
-from .console import note, print_scores, print_tree
+from .console import note, print_scores
 from .grammar import clause, contrast, treebank
+
+_SENTENCE = "The plot is not very good."
 
 
 @click.command()
 @options.threads
 def demo() -> None:
-    """Train an RNTN on generated sentences; no files needed."""
+    """Train an RNTN on generated sentences, and run the bundled model."""
     example = contrast(clause("acting", "really clever"), clause("plot", "not very good"))
     trees = treebank(2700)
     train, dev, test = trees[:2000], trees[2000:2200], trees[2200:]
@@ -23,4 +25,7 @@ def demo() -> None:
     print(f"\nOn {len(test)} held-out sentences:")
     print_scores(model.evaluate(test))
     print(f'\nThe predicted label of each phrase of "{" ".join(example.words)}":')
-    print_tree(example, model.predict_nodes(example)[0])
+    rv.plot_trees(example, model).print()
+    print(f'\nRaw text needs no training. This is rvnn predict "{_SENTENCE}",')
+    print("from the bundled model, which learnt from the Stanford Sentiment Treebank (Socher et al., 2013):")
+    rv.plot_phrases(rv.load(rv.pretrained.SENTIMENT).predict_phrases(_SENTENCE), captions=False).print()

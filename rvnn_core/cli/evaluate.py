@@ -34,7 +34,7 @@ def evaluate(
     device: str,
     **others: Any,
 ) -> None:
-    """Score MODEL on the labelled examples in FILE, or on a split of --dataset."""
+    """Score MODEL on the labelled examples in FILE, or on a split of --dataset. The bundled MODEL is sentiment."""
     if (dataset is None) == (file is None) or (split and file):
         raise click.UsageError("give either FILE, or --dataset NAME, perhaps with --split")
     model = rv.load(model_path, device=device)

@@ -23,6 +23,7 @@ class Request(NamedTuple):
     path: str | None
     as_json: bool
     encoding: str
+    model_path: str | None = None
 
 
 class Task:
