@@ -41,6 +41,8 @@ def peer_weights(name: str, w: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         case "attention":
             words = {"from_word.weight": np.vstack([w["W"], w["Q"]]), "from_word.bias": np.append(w["b"], zeros)}
             return words | {"from_sum.weight": w["U"], "key.weight": w["K"], "v": w["v"][:, None]}
+        case "simple" | "gated":
+            return {f"{key[-1]}.{'weight' if key[0] == 'W' else 'bias'}": value for key, value in w.items()}
         case "rnn" | "lstm":
             W, U, b = (_gates_ifuo(w[key], w[f"{key}_f"]) if name == "lstm" else w[key] for key in "WUb")
             parts = {"weight_ih": W, "weight_hh": U, "bias_ih": b, "bias_hh": 0 * b}

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from peers.protocol import Job
-from peers.workload import CLASSES, corpus_file, form_of, shuffled, source_files
+from peers.workload import CLASSES, RELU_CELLS, corpus_file, form_of, shuffled, source_files
 
 import rvnn_core as rv
 
@@ -35,6 +35,8 @@ def corpus(name: str, options: Namespace) -> Any:
 def given(job: Job, options: Namespace) -> Any:
     """The trees as a user has them, before a model binarises them or makes chains of them."""
     trees = corpus(job.trees, options)
+    if job.model in RELU_CELLS:  # they would leave some words on inner nodes, which the peers' trees do not have
+        return fitted(trees, job.model)
     if form_of(job.model) == "sequence":
         return trees.with_root_labels([trees.label_names[code] for code in trees.labels[trees.roots]])
     return trees

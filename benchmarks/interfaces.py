@@ -10,7 +10,7 @@ from corpora import corpus, fitted, given, label_values
 from estimators import argument, estimator, new_cell, predictor, useful_flops
 from grid import LEAST_SHARED_STEP
 from peers.protocol import Job, Result, batches_in, best_of, passes_in
-from peers.workload import CLASSES, RATE, form_of, in_batches, rate_of, source_files, time_batches, word_width
+from peers.workload import CLASSES, form_of, in_batches, learning_rate, rate_of, source_files, time_batches, word_width
 
 import rvnn_core as rv
 
@@ -92,7 +92,7 @@ class HandWritten(rv.Module):
 
 def looping(job: Job, options: Namespace, trees: rv.Forest) -> Callable[[], Result]:
     model, batches = HandWritten(job, len(trees.lexicon.words)), in_batches(fitted(trees, job.model), job.batch)
-    optimizer = rv.AdaGrad(model.parameters(), RATE)
+    optimizer = rv.AdaGrad(model.parameters(), learning_rate(job))
 
     def train(batch: tuple[Any, ...]) -> float:
         with rv.Tape() as tape:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from peers.protocol import Job
-from peers.workload import PAIR_HIDDEN, RATE, word_width
+from peers.workload import PAIR_HIDDEN, RATE, learning_rate, word_width
 
 _OF_TASK: dict[str, dict[str, Any]] = {
     "relatedness": {"hidden": PAIR_HIDDEN, "activation": "sigmoid", "joint_weight": 0},
@@ -25,7 +25,7 @@ def recipe(job: Job, epochs: int) -> dict[str, Any]:
         "epochs": epochs,
         "optimizer": "adagrad",
         "word_optimizer": "adagrad",
-        "learning_rate": RATE,
+        "learning_rate": learning_rate(job),
         "word_learning_rate": RATE,
         "decay": 1,
         "averaging": 0,

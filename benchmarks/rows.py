@@ -49,6 +49,8 @@ MODELS = {
     "surnn": Model("SU-RNN", 32, lambda d: 2 * d * d),
     "childsum": _CHILD_SUM,
     "attention": Model("Attention", 32, lambda d: d * d, mul, mul, lambda d: d * d),
+    "simple": Model("Simple RecNN", 32, lambda d: 2 * d * d, mul),
+    "gated": Model("Gated RecNN", 32, lambda d: 21 * d * d, mul),
     "rnn": Model("RNN", 32, lambda d: d * d, mul),
     "lstm": _CHILD_SUM._replace(title="LSTM"),
     "average": Model("Average", 32, lambda d: 0),
@@ -60,9 +62,10 @@ MODELS = {
 
 FLOPS_FORMULA = (
     "Useful FLOPs are 2 per multiply-add of the matrix products, and 3 times that in training. "
-    "An inner node has 2d² (TreeRNN, SU-RNN, autoencoder), 2d² + d²(2d + 1) (RNTN: the symmetric half of V), "
-    "10d² (Tree-LSTM), 4d² + 2d³ (MV-RNN), d² (RNN), or d² for each child and 3d² (Child-Sum, LSTM) or d² (attention). "
-    f"A word of width w has 3dw (the LSTMs; 4dw on SICK), dw (RNN, attention) or {RANK}d² (MV-RNN), "
+    "An inner node has 2d² (TreeRNN, SU-RNN, simple, autoencoder), 2d² + d²(2d + 1) (RNTN: the symmetric half of V), "
+    "10d² (Tree-LSTM), 4d² + 2d³ (MV-RNN), 21d² (gated), d² (RNN), "
+    "or d² for each child and 3d² (Child-Sum, LSTM) or d² (attention). "
+    f"A word of width w has 3dw (the LSTMs; 4dw on SICK), dw (RNN, attention, simple, gated) or {RANK}d² (MV-RNN), "
     "and dw more if an inner node has it (Child-Sum, LSTM, attention). It counts once in a batch. "
     "The softmax has 5d, at each labelled node in training and each root in prediction. "
     "The autoencoder trains with 2d² more for each inner node of each phrase, and predicts the roots' vectors. "

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from . import torch_autoencoder, torch_childsum, torch_files, torch_matrices, torch_nary, torch_sequences
+from . import torch_autoencoder, torch_childsum, torch_files, torch_matrices, torch_nary, torch_relu, torch_sequences
 from .protocol import Job, Result, serve
 from .torch_binary import CELLS, SharedLeaves
 from .torch_levels import Gather, Store, stepper
@@ -19,7 +19,7 @@ from .workload import CLASSES, by_level, shuffled_batches, time_batches, time_st
 Way = Callable[[int, int], Any]  # makes a model, from the number of words and the width
 WAYS: dict[str, dict[str, Way]] = {name: {"SharedLeaves": partial(SharedLeaves, name)} for name in CELLS} | {
     name: {way.__name__: way for way in ways}
-    for module in (torch_matrices, torch_nary, torch_sequences, torch_autoencoder)
+    for module in (torch_matrices, torch_nary, torch_relu, torch_sequences, torch_autoencoder)
     for name, ways in module.WAYS.items()
 }
 

@@ -15,6 +15,7 @@ from .protocol import Job, Result, batches_in, best_of, passes_in, timed
 CLASSES = 5
 WORD_DIM = 300  # of the LSTMs in the headline; elsewhere words are as wide as states
 RATE = 0.02
+RELU_CELLS, RELU_RATE_SCALE = ("simple", "gated"), 1e-3  # at the full rate, their unbounded states can overflow
 RANK = 3  # of a word's matrix in the MV-RNN
 PAIR_HIDDEN = 50  # the width of the layer over a pair of sentences
 
@@ -50,6 +51,10 @@ class Levels(NamedTuple):
 
 def word_width(job: Job) -> int:
     return WORD_DIM if job.model == "relatedness" or (job.model == "treelstm" and not job.trees) else job.dim
+
+
+def learning_rate(job: Job) -> float:
+    return RATE * (RELU_RATE_SCALE if job.model in RELU_CELLS else 1)
 
 
 def form_of(model: str) -> str:
