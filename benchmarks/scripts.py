@@ -15,10 +15,11 @@ _BAD_CELL = re.compile(r"\| *(missed|failed)\b", re.IGNORECASE)
 
 
 def arguments(script: Path, data: Path) -> list[str]:
-    """Those of the first line such as `python benchmarks/speed/files.py --sst DATA/sst`."""
+    """Those of the first line such as `python benchmarks/speed/files.py --sst DATA/sst`, less any in [ ]."""
     docstring = (ast.get_docstring(ast.parse(script.read_bytes())) or "").replace("\\\n", " ")
     usage = re.search(rf"^\s*python \S*{re.escape(script.name)}(.*)", docstring, re.MULTILINE)
-    return [re.sub(r"^DATA\b", lambda _: str(data), word) for word in shlex.split(usage[1] if usage else "")]
+    words = shlex.split(re.sub(r"\[.*?\]", "", usage[1]) if usage else "")
+    return [re.sub(r"^DATA\b", lambda _: str(data), word) for word in words]
 
 
 def run_script(name: str, data: Path) -> dict[str, Any]:
