@@ -149,9 +149,9 @@ def test_the_commands(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     np.savez("jets.npz", momenta=JETS.momenta, offsets=JETS.offsets, label=JETS.labels.astype(str))
-    run("train --task jets --train jets.npz --dev jets.npz --topology cambridge --no-align --epochs 2 --out m")
+    run("train --task jets --train jets.npz --dev jets.npz --topology anti-kt --no-align --epochs 2 --out m")
     model = rv.load("m")
-    assert (model.cell, model.clustering_) == ("gated", {"topology": "cambridge", "align": False})
+    assert (model.cell, model.clustering_) == ("gated", {"topology": "anti-kt", "align": False})
     assert json.loads(run("evaluate m jets.npz --json").stdout) == pytest.approx(model.evaluate(JETS))
     assert run("predict --model m --input jets.npz").stdout.split() == model.predict(JETS).tolist()
     answer = json.loads(run("predict --model m --json", json.dumps(JETS[1].tolist())).stdout)

@@ -46,7 +46,7 @@ def test_which_particle_a_chain_takes_last(topology, last):
 @each_topology
 @pytest.mark.parametrize(
     "jet",
-    [[GOOD], [GOOD] * 3000, [(1, 0, 0, 1), (-1, 0, 0, 1)], [(1, 0, 2, 3), (-1, 0, 2, 3), (0, 1e-9, 50, 50)]],
+    [[GOOD], [GOOD] * 3000, [(1, 0, 0, 1), (-1, 0, 0, 1)], [(1, 0, 2, 3), (-1, 0, 2, 3), (0, 1e-5, 50, 50)]],
     ids=["one", "coinciding", "at rest", "along the beam"],
 )
 def test_degenerate_jets_get_whole_trees_and_finite_features(topology, jet):
@@ -58,7 +58,7 @@ def test_degenerate_jets_get_whole_trees_and_finite_features(topology, jet):
 
 def test_features_follow_their_definitions():
     jet = random_jet(np.random.default_rng(0), 9, 2, 1.5)
-    trees = rv.jet_features([jet], align=False)
+    trees = rv.jet_features([jet], "kt", align=False)
     nodes, parents, found = clustered(jet, "kt"), trees.parents(), table(trees)
     total = sum(map(pt, jet))
 
@@ -135,7 +135,7 @@ def test_a_selection_keeps_labels_and_origins():
         ([[1, 1, 0, np.inf]], "jet 1, particle 0 has a momentum that is not finite"),
         ([[1e200, 0, 0, 1e200]], "jet 1, particle 0 has a momentum above"),
         ([[5, 3, 0, 4]], "jet 1, particle 0 has less energy than momentum.* order"),
-        ([[0, 0, 4, 4]], "jet 1, particle 0 has no transverse momentum"),
+        ([[0, 1e-9, 4, 4]], "jet 1, particle 0 has no transverse momentum"),
         ([[1, 2, 3]], r"jet 1 must be .* shape \(1, 3\)"),
         ([GOOD, [1, 2]], "jet 1 must be a list of particles"),
         ([["3", "0", "4", "5"]], "jet 1 must be a list of particles"),

@@ -58,7 +58,7 @@ class JetTagger(TreeClassifier):
 
     cell: CellChoice = "gated"
     _: KW_ONLY
-    topology: str = "kt"
+    topology: str = "cambridge"
     align: bool = True
     signal: str | int | None = None
 

@@ -19,7 +19,7 @@ TOPOLOGIES = {
 }
 
 
-def cluster_jets(jets: Any, topology: str = "kt") -> Forest:
+def cluster_jets(jets: Any, topology: str = "cambridge") -> Forest:
     """A tree for each jet. The leaves are its particles, and of two children the first has the higher pT.
 
     The field `momentum` is each node's (px, py, pz, E). `desc-pt` is a chain with the hardest particle next to the
@@ -34,7 +34,7 @@ def cluster_jets(jets: Any, topology: str = "kt") -> Forest:
     return _forest(jets, sizes, momentum=momenta)
 
 
-def jet_features(jets: Any, topology: str = "kt", align: bool = True) -> Forest:
+def jet_features(jets: Any, topology: str = "cambridge", align: bool = True) -> Forest:
     """The trees of `cluster_jets`, with the fields that a JetTagger reads: `kinematics` and `splittings`.
 
     With `align`, they are those of the jet once it is centred, rotated and reflected into a standard position.

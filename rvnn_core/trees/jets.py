@@ -17,6 +17,7 @@ from rvnn_core.trees.names import as_list, describe
 MAX_PARTICLES = 20_000  # in one jet: as many as a whole heavy-ion event, and clustering takes their square
 _SMALLEST, _LARGEST = 1e-15, 1e15  # room for any unit from eV to PeV
 _LEAST_ENERGY = 0.9  # times |p|: rounding stays above it, and columns in another order do not
+_LEAST_PT = 1e-7  # times E: nearer the beam, a boost to the jet's rapidity would leave no digits
 _COLUMNS = ("px", "py", "pz", "e")
 
 
@@ -40,6 +41,7 @@ class Jets:
     def __init__(self, jets: Any, labels: Any = None, origins: Iterable[str | None] | None = None) -> None:
         if isinstance(jets, str | bytes | os.PathLike | Mapping):
             raise InputError(f"expected jets, not {describe(jets)}; use datasets.read_jets(path) for a file")
+        jets = jets.to_list() if hasattr(jets, "to_list") else jets  # a ragged array, as Awkward's
         if getattr(jets, "ndim", 0) == 3 and (padded := np.asarray(jets)).shape[2] == 4:
             self._fill(padded.reshape(-1, 4), np.arange(len(padded) + 1) * padded.shape[1], labels, origins)
             return
@@ -95,7 +97,8 @@ class Jets:
         with np.errstate(all="ignore"):
             pt2 = rows[:, 0] ** 2 + rows[:, 1] ** 2
             least = _LEAST_ENERGY * np.sqrt(pt2 + rows[:, 2] ** 2)
-            real = (pt2 >= _SMALLEST**2) & (least <= rows[:, 3]) & (rows[:, 3] <= _LARGEST)
+            has_pt = pt2 >= np.maximum(_SMALLEST, _LEAST_PT * rows[:, 3]) ** 2
+            real = has_pt & (least <= rows[:, 3]) & (rows[:, 3] <= _LARGEST)
         if not real.all():
             for row in np.flatnonzero(~real & (rows != 0).any(1))[:1]:
                 jet = int(starts.searchsorted(row, "right")) - 1
@@ -134,7 +137,10 @@ class Jets:
 
 def as_jets(jets: Any) -> Jets:
     """Whatever a user may pass as jets. A lone array of shape (particles, 4) is one jet."""
-    return jets if isinstance(jets, Jets) else Jets([jets] if getattr(jets, "ndim", 0) == 2 else jets)
+    if isinstance(jets, Jets):
+        return jets
+    is_lone = getattr(jets, "ndim", 0) == 2 and not hasattr(jets, "to_list") and not np.asarray(jets).dtype.names
+    return Jets([jets] if is_lone else jets)
 
 
 def particles_of(jet: Any, place: str) -> np.ndarray:
@@ -170,7 +176,7 @@ def _fault(particle: np.ndarray) -> str:
         return f"has a momentum above {_LARGEST:g}: {shown}"
     if particle[3] < _LEAST_ENERGY * np.linalg.norm(particle[:3]):
         return f"has less energy than momentum: {shown}. Are the columns in that order?"
-    return f"has no transverse momentum, and so no direction to cluster by: {shown}"
+    return f"has no transverse momentum to speak of, and so no direction to cluster by: {shown}"
 
 
 def _one_each(values: Any, jets: int, name: str) -> np.ndarray | None:
