@@ -74,6 +74,11 @@ def test_batches_parts_and_single_jets_agree(monkeypatch):
     assert (model.transform(TEST).shape, model.predict_proba([]).shape) == ((80, 8), (0, 2))
 
 
+def test_the_gpu_trains_as_the_cpu_does(gpu):
+    models = (tagger("gated", epochs=1, device=device).fit(TRAIN[:32], dev=TEST[:8]) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(*(model.predict_proba(TEST[:8]) for model in models), atol=1e-4)
+
+
 def test_a_setting_changed_after_training_waits_for_the_next_fit(tmp_path):
     model = tagger().fit(TRAIN)
     before = model.predict_proba(TEST)
