@@ -15,7 +15,7 @@ from report import Scores, options, report
 
 import rvnn_core as rv
 
-ROWS: dict[str, dict[str, Any]] = {"surnn": {}, "paper": {"context": 0}}
+ROWS: dict[str, dict[str, Any]] = {"surnn": {}, "paper": {"context_words": 0}}
 SPLITS = ("train", "dev", "test")
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...autodiff import Tensor
 from ...errors import InputError
 from ...structure import Cell
 from ...training.bracket_scores import WRAPPERS, BracketCounts, bracket_counts
@@ -15,8 +16,10 @@ from ...training.loop import Task
 from ...training.progress import Progress
 from ...trees import Forest, Vectors, read_vectors
 from ...trees.forest import Trees, nonempty_forest
+from ...trees.names import as_list
 from ..encoder import CellChoice
 from ..recipes import Recipe, recipe_for
+from ..text.tokenizers import TOKENIZERS, tokenize
 from ..tree_model import TreeModel
 from ..vocabulary import Vocabulary
 from ..words import WordDropout, first_vectors
@@ -60,9 +63,10 @@ class GrammarParser(TreeModel):
     candidates          Grammar: how many of the PCFG's best parses are reranked.
     max_length          Grammar: the most words of a sentence that is parsed.
     folds               Grammar: training sentences are parsed in this many runs, each by a PCFG of the others.
-    context             Grammar: a node sees this many words on each side of its ends; 0 gives the paper's network.
-    margin              Grammar: the lead that the best candidate needs, for each further error of a rival.
+    context_words       Grammar: a node sees this many words on each side of its ends; 0 gives the paper's network.
+    margin              Parsers: the lead that the right tree needs over a rival, for each of the rival's errors.
     grammar_weight      Grammar: the factor of the PCFG's log probability in a parse's score.
+    tokenizer           Splits raw text into words: english, words, whitespace or characters.
     """
 
     cell: CellChoice = "surnn"
@@ -73,9 +77,10 @@ class GrammarParser(TreeModel):
     candidates: int = 200
     max_length: int = pcfg.MAX_LENGTH
     folds: int = 10
-    context: int = 2
+    context_words: int = 2
     margin: float = 0.5
     grammar_weight: float = 0.6
+    tokenizer: str = "english"
 
     @property
     def needs_categories_(self) -> bool:
@@ -108,9 +113,11 @@ class GrammarParser(TreeModel):
         return self
 
     def parse(self, sentences: Sentences) -> Parses:
-        """The tree, the status and the score of each sentence, which is a list of words, or a Tree that has them."""
+        """The tree, the status and the score of each sentence, which is a list of words, a Tree or raw text."""
         self._check_settings()
-        return self.grammar_.choose(sentences, self.candidates, self.max_length, self._scores)
+        given = as_list(sentences, "the sentences")
+        words = [tokenize(one, self.tokenizer).words if isinstance(one, str) else one for one in given]
+        return self.grammar_.choose(words, self.candidates, self.max_length, self._scores)
 
     def predict(self, sentences: Sentences) -> Forest:
         """The tree of each sentence. One that has no parse gets a flat tree whose root has the category FAILED."""
@@ -139,10 +146,12 @@ class GrammarParser(TreeModel):
         pcfg.check_counts(**{name: getattr(self, name) for name in pcfg.LIMITS})
         for name in ("margin", "grammar_weight"):
             value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 <= value < math.inf and (value or name != "margin")):
+            if not (isinstance(value, Real) and 0 <= float(value) < math.inf and (value or name != "margin")):
                 raise InputError(f"{name} must be a finite number, above 0 or for a weight 0, not {value!r}")
         if self.cell not in ("surnn", "treernn") or self.cell_options:
             raise InputError(f"a grammar's cell is surnn or treernn, with no cell_options, not {self.cell!r}")
+        if self.tokenizer not in tuple(TOKENIZERS):
+            raise InputError(f"tokenizer must be one of {', '.join(TOKENIZERS)}, not {self.tokenizer!r}")
         if self.device != "cpu":
             raise InputError(f"a GrammarParser searches its chart on the CPU, so device cannot be {self.device!r}")
         if y is not None:
@@ -157,7 +166,7 @@ class GrammarParser(TreeModel):
         if self.word_dim not in (None, width):
             raise InputError(f"word_dim is {self.word_dim}, but the vectors are {width} wide")
         words = first_vectors(forest, vectors, width, recipe.word_std, recipe.max_vectors, rng, Progress(self.verbose))
-        return Reranker(grammar, *words, recipe, self.cell == "treernn", self.context, rng)
+        return Reranker(grammar, *words, recipe, self.cell == "treernn", self.context_words, rng)
 
     def _task(self, network: Reranker, examples: list[Example], rng: np.random.Generator) -> Task:
         rows = [network.word_rows(example.sentence.words) for example in examples]
@@ -170,7 +179,10 @@ class GrammarParser(TreeModel):
                 margins = self.margin * np.concatenate(errors)
                 yield Candidates(sentences), np.concatenate([ids[number] for number in group]), margins
 
-        task = Task(len(examples), batches, lambda batch: network.hinge(*batch, self.grammar_weight, rng))
+        def loss(batch: tuple[Candidates, np.ndarray, np.ndarray]) -> Tensor:
+            return network.hinge(*batch, self.grammar_weight, rng)
+
+        task = Task(len(examples), batches, loss)
         task.sizes = np.array([len(example.sentence.derivations.nodes) for example in examples])
         task.rows = {network.embedding: int(words.ids.max()) + 1}
         return task

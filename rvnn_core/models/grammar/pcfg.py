@@ -31,7 +31,7 @@ LIMITS = {
     "max_length": (1, 500),
     "candidates": (1, 2000),
     "folds": (1, 100),
-    "context": (0, 20),
+    "context_words": (0, 20),
 }
 _MOST_UNARY_SCORE = -1e-3  # so that a turn through a cycle of unary rules costs more than float32 rounds off
 _WORDS_AT_ONCE = 4096
@@ -147,8 +147,8 @@ class PCFG:
         """Each sentence's rows of the two tables of `TagModel.lookup`."""
         rows, uses = encode([(word, place == 0) for words in sentences for place, word in enumerate(words)])
         starts = offsets_of(np.array(list(map(len, sentences)), np.int64))
-        tables = self.tagger.lookup(uses) if uses else (np.zeros(0), np.zeros(0))
-        return [rows[start:end] for start, end in pairwise(starts.tolist())], *tables
+        chances, scores = self.tagger.lookup(uses) if uses else (np.zeros(0), np.zeros(0))
+        return [rows[start:end] for start, end in pairwise(starts.tolist())], chances, scores
 
     def choose(
         self, sentences: Sentences, k: int, max_length: int, score: Callable[[Candidates], np.ndarray]

@@ -153,7 +153,7 @@ class Reranker(Network):
         blanks = np.repeat(candidates.word_starts, self.context)
         padded = tanh(self.sums(words, np.insert(np.arange(len(ids)), blanks, -1)[:, None]))
         count = len(padded) - 2 * self.context + 1
-        gaps = self.gaps(concat([padded[shift : shift + count] for shift in range(2 * self.context)]), rng)
+        gaps = self.gaps(concat(*[padded[shift : shift + count] for shift in range(2 * self.context)]), rng)
         return concat(words, self.shapes, gaps.reshape(-1, self.cell.dim), axis=0)
 
     def _edge_inputs(
