@@ -10,11 +10,9 @@ from typing import Any
 from report import Scores, options, report
 
 import rvnn_core as rv
-from rvnn_core.datasets.for_lambda import for_lengths, for_to_lambda, generate_for_lambda
-from rvnn_core.datasets.tree_pairs import read_source_trees
-from rvnn_core.trees.expressions import format_expressions, parse_expressions
+from rvnn_core.datasets import for_lengths, for_to_lambda, generate_for_lambda, read_source_trees
 
-TRAIN, DEV, TEST = 30_000, 1000, 10_000
+TRAIN, DEV, TEST = 20_000, 1000, 10_000
 ROWS: dict[str, dict[str, Any]] = {"attention": {}, "no-moves": {"moves": False}, "no-attention": {"attention": False}}
 
 
@@ -22,7 +20,9 @@ def main() -> None:
     parser = options(__doc__, ROWS)
     parser.add_argument("--length", type=int, default=20, help="the mean number of tokens in a program")
     arguments = parser.parse_args()
-    others = parse_expressions(sorted(set(format_expressions(read_source_trees(arguments.data / "test_For.json.gz")))))
+    others = rv.parse_expressions(
+        sorted(set(rv.format_expressions(read_source_trees(arguments.data / "test_For.json.gz"))))
+    )
     test = generate_for_lambda(TEST, arguments.length, seed=1)
     rest = generate_for_lambda(
         DEV + TRAIN, arguments.length, seed=2, exclude=rv.Forest.concatenate([test.first, others])

@@ -4,6 +4,7 @@ Each symbol's share of the gates is computed once a step. A level's queries are 
 is one batched product and never copies the memory. The head runs once, on all levels.
 """
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Source(NamedTuple):
     padded: Tensor  # (trees, width): rows of all levels
     absent: Tensor  # (trees, width): 0, or -inf past a tree's nodes
     links: Tensor  # (trees, links + 1, width), with width for nowhere
-    roots: Tensor
+    start: Tensor  # where attention rests before the root
 
 
 def source_batch(sources: Sources) -> Source:
@@ -58,15 +59,28 @@ def source_batch(sources: Sources) -> Source:
     padded, ends = np.zeros(inside.shape, int), np.column_stack([np.arange(len(order)), sources.links()])
     links = np.full((*inside.shape, ends.shape[1]), sizes.max())
     padded[inside], links[inside] = order.argsort(), np.where(ends < 0, sizes.max(), ends - offsets[owners, None])
-    arrays = padded, np.where(inside, 0, -np.inf).astype(np.float32), links.transpose(0, 2, 1).copy(), sizes - 1
+    arrays = (
+        padded,
+        np.where(inside, 0, -np.inf).astype(np.float32),
+        links.transpose(0, 2, 1).copy(),
+        sources.last_read(),
+    )
     return Source(torch.tensor(sources.ids[order]).long(), list(map(len, levels)), children, *map(torch.tensor, arrays))
 
 
 def target_batch(targets: Targets) -> tuple[Tensor, list[tuple], Tensor]:
     (levels, places, parents, owners), steps = by_depth(targets), []
     for nodes in levels[1:]:
-        own, lefts = torch.tensor(owners[nodes]), int((targets.sides[nodes] == 0).sum())
-        steps.append((torch.tensor(places[parents[nodes]]), lefts, own, *slots_of(own, len(targets.forest))))
+        own, sides = torch.tensor(owners[nodes]), torch.tensor(targets.sides[nodes])
+        steps.append(
+            (
+                torch.tensor(places[parents[nodes]]),
+                sides,
+                int((sides == 0).sum()),
+                own,
+                *slots_of(own, len(targets.forest)),
+            )
+        )
     order = np.concatenate(levels[1:])
     return (
         torch.tensor(2 * targets.inputs[order] + targets.sides[order]).long(),
@@ -81,11 +95,12 @@ class Translator(nn.Module):
     def __init__(self, weights: dict[str, Tensor]) -> None:
         super().__init__()
         self.dim, words = len(weights["decoder.b"]), weights["target_table"].shape[1]
-        own = {name: weight for name, weight in weights.items() if "lstm" not in name and "U_" not in name}
+        own = {name: weight for name, weight in weights.items() if not re.search("lstm|U_|move", name)}
         own["U"] = torch.cat([weights["encoder.U_left"], weights["encoder.U_right"]], 1).T
         sides = [[weights[f"decoder.lstm.{side}.{name}"] for name in "WUb"] for side in (0, 1)]
         own["inputs"], own["bias"] = torch.cat([W[:, :words] for W, _, _ in sides]), torch.cat([b for *_, b in sides])
         own["left"], own["right"] = (torch.cat([U, W[:, words:]], 1).T for W, U, _ in sides)
+        own["moves"] = torch.stack([weights["decoder.b_move.0"], weights["decoder.b_move.1"]])
         own["AG"] = torch.cat([own.pop("decoder.A"), own.pop("decoder.G")]).T
         self.w = nn.ParameterDict({name.replace(".", "_"): weight.contiguous() for name, weight in own.items()})
 
@@ -101,12 +116,12 @@ class Translator(nn.Module):
             h = o.sigmoid() * c.tanh()
             states.append(h)
         memory = torch.cat(states).index_select(0, source.padded.flatten()).view(*source.padded.shape, d)
-        a = nn.functional.one_hot(source.roots, memory.shape[1]).float()
+        a = nn.functional.one_hot(source.start, memory.shape[1]).float()
         return memory, (torch.cat([h, torch.zeros_like(h)], 1), c, a)
 
     def level(self, w: dict[str, Tensor], source: Source, memory: Tensor, state: Any, x: Tensor, step: tuple) -> Any:
         """The state is ([h; e], c, a)."""
-        (parents, lefts, owners, slots, most), d, (trees, width, _) = step, self.dim, memory.shape
+        (parents, sides, lefts, owners, slots, most), d, (trees, width, _) = step, self.dim, memory.shape
         he, c, a = (part.index_select(0, parents) for part in state)
         halves = zip(he.tensor_split([lefts]), (w["left"], w["right"]), strict=True)
         opened, u = (x + torch.cat([half @ weight for half, weight in halves])).split([3 * d, d], 1)
@@ -114,6 +129,7 @@ class Translator(nn.Module):
         c = torch.addcmul(f * c, i, u.tanh())
         h = o * c.tanh()
         query, gates = (h @ w["AG"]).tensor_split([d], 1)
+        gates = gates + w["moves"].index_select(0, sides)
 
         def per_tree(rows: Tensor, matrices: Tensor) -> Tensor:
             grid = rows.new_zeros(trees * most, rows.shape[1]).index_copy_(0, slots, rows)
@@ -144,13 +160,13 @@ class Translator(nn.Module):
     @torch.inference_mode()
     def decode(self, source: Source, limit: int) -> list[tuple[Tensor, ...]]:
         """The parents, sides and symbols of each level. They are not made into trees."""
-        w, trees, levels = dict(self.w), len(source.roots), []
+        w, trees, levels = dict(self.w), len(source.start), []
         (memory, state), table, bits = self.encode(w, source), self.gate_table(w), torch.tensor([[1], [2]])
         parents = owners = torch.arange(trees)
         sides = ids = sizes = torch.zeros(trees, dtype=torch.long)
         while len(parents):
             owners = owners[parents]
-            step = parents, len(sides) - int(sides.sum()), owners, *slots_of(owners, trees)
+            step = parents, sides, len(sides) - int(sides.sum()), owners, *slots_of(owners, trees)
             state, e = self.level(w, source, memory, state, table.index_select(0, 2 * ids[parents] + sides), step)
             symbols, shapes = self.logits(w, e)
             ids, sizes = symbols.argmax(1) + 1, sizes + torch.bincount(owners, minlength=trees)

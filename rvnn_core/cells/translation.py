@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import Module, Tensor, concat, sigmoid, split, tanh
+from ..autodiff import Module, Parameter, Tensor, concat, sigmoid, split, tanh
 from ..structure import Cell
 from ..structure.cell import Seed
 
@@ -51,7 +51,8 @@ class AttentiveDecoder(Cell):
     what a head reads, tanh(W [h; context] + b). A child's LSTM takes [x; e] of its parent.
 
     With `links`, a gate on h also scores the rows that the parent attended to, and those that the memory's links
-    lead to from them. Without `attention`, the state is (h, c, e) and e = tanh(W h + b).
+    lead to from them. At first, child k favours link k, so there must be a link for each position.
+    Without `attention`, the state is (h, c, e) and e = tanh(W h + b).
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class AttentiveDecoder(Cell):
         self.W, self.b = self.weight(dim, (1 + attention) * dim), self.weight(dim)
         self.A = self.weight(dim, dim) if attention else None
         self.G = self.weight(links + 1, dim) if attention and links else None
+        self.b_move = [Parameter(np.eye(links + 1)[1 + k]) for k in range(min(links, max_children)) if attention]
 
     def child(self, parent: tuple[Tensor, ...], x: Tensor, position: int, memory: Any = None) -> tuple[Tensor, ...]:
         h, c = self.lstm[position](concat(x, parent[2]), *parent[:2])
@@ -78,7 +80,7 @@ class AttentiveDecoder(Cell):
         scores = rows.dot(self.A @ h)
         if self.G is not None:
             moves = [parent[3], *(memory.move(parent[3], link) for link in range(self.links))]
-            for gate, moved in zip(_MOVE_SCALE * (self.G @ h), moves, strict=True):
+            for gate, moved in zip(_MOVE_SCALE * (self.G @ h + self.b_move[position]), moves, strict=True):
                 scores = scores + gate * moved
         a = memory.softmax(scores)
         return h, c, tanh(self.W @ concat(h, rows.mix(a)) + self.b), a

@@ -59,24 +59,39 @@ class Sources(NamedTuple):
     ids: np.ndarray
     sides: np.ndarray
     steps: np.ndarray  # (nodes, LINKS): how far each link leads, or 0 for nowhere
+    is_last: np.ndarray
 
     @classmethod
     def of(cls, forest: Forest, symbols: Symbols) -> "Sources":
-        """The links lead to the next two nodes in reading order, past the node's subtree, past its parent's, and
-        to the previous sibling."""
+        """The links lead to the next node in reading order, past the subtree, past the parent's subtree, two nodes on,
+        and up in the binary form. The first goes round, from the last node to the root."""
         binary, nodes = left_child_right_sibling(forest), np.arange(forest.n_nodes, dtype=np.int32)
         at, ends = np.empty_like(nodes), np.repeat(forest.offsets[1:], np.diff(forest.offsets))
         at[binary.reading] = nodes
         steps = np.zeros((len(nodes), LINKS), np.int16)
-        for link, distance in enumerate((1, 2, binary.sizes, binary.covered)):
+        for link, distance in enumerate((1, binary.sizes, binary.covered, 2)):
             place = binary.reading + distance
             steps[:, link] = np.where(place < ends, at.take(place, mode="clip") - nodes, 0)
-        steps[:, -1] = binary.sides  # in post-order a right child comes just before its parent
-        return cls(_bare(forest.offsets, binary.arity), symbols.encode(forest)[binary.nodes], binary.sides, steps)
+        last = at[forest.offsets[1:] - 1]
+        steps[last, 0] = forest.roots - last
+        # A right child is just before its parent in post-order, a left just after in pre-order.
+        steps[:, -1] = np.where(binary.sides, 1, at[binary.reading - 1] - nodes)
+        steps[forest.roots, -1] = 0
+        return cls(
+            _bare(forest.offsets, binary.arity),
+            symbols.encode(forest)[binary.nodes],
+            binary.sides,
+            steps,
+            binary.reading == ends - 1,
+        )
 
     def take(self, trees: np.ndarray) -> "Sources":
         forest, nodes = self.forest.shapes(trees)
         return Sources(forest, *(column.take(nodes, 0) for column in self[1:]))
+
+    def last_read(self) -> np.ndarray:
+        """Each tree's last node in reading order, counted within the tree. Its first link leads to the root."""
+        return np.flatnonzero(self.is_last) - self.forest.offsets[:-1]
 
     def links(self) -> np.ndarray:
         return np.where(self.steps, self.steps + np.arange(len(self.steps))[:, None], -1)

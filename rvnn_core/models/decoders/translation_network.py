@@ -75,7 +75,7 @@ class TranslationNetwork(Network):
         states = fold(self.encoder, forest, self.source_table, sources.ids, sides=sources.sides, head=_joined)
         memory = Memory(states, forest, sources.links() if self.layout["moves"] else None)
         h, c = split(states[forest.roots], 2)
-        start = self.decoder.start(h, c, np.diff(forest.offsets) - 1, memory.width)
+        start = self.decoder.start(h, c, sources.last_read(), memory.width)
         return start, memory if self.layout["attention"] else None
 
     def losses(self, sources: Sources, targets: Targets, rng: np.random.Generator | None) -> Tensor:

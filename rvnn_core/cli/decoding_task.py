@@ -1,0 +1,44 @@
+"""What the tasks that decode share."""
+
+import json
+from typing import Any
+
+import click
+
+from .console import note, printable
+from .task import Request, Task
+
+MAX_SIZE = click.Option(["--max-size"], type=int, metavar="N", help="Decoders: the most nodes or steps in an output.")
+BEAM = click.Option(["--beam"], type=int, metavar="N", help="Pointers: how many hypotheses to keep; 1 is greedy.")
+
+
+class DecodingTask(Task):
+    """A subclass overrides `read`, `inputs` and `written`. Its predict options are settings of the model."""
+
+    def inputs(self, model: Any, request: Request) -> Any:
+        raise NotImplementedError
+
+    def written(self, outputs: Any) -> list[Any]:
+        """Each output as text, or as a list that a line shows with spaces between."""
+        raise NotImplementedError
+
+    def predict(self, model: Any, request: Request, **options: Any) -> None:
+        model.set_params(**{name: options[name] for name in ("beam", "max_size") if name in options})
+        outputs, scores, finished = model.decode(self.inputs(model, request))
+        for output, score, whole in zip(self.written(outputs), scores.tolist(), finished.tolist(), strict=True):
+            if request.as_json:
+                print(json.dumps({"output": output, "log_probability": score, "finished": whole}))
+            else:
+                print(_line(output))
+        if not finished.all():
+            note(f"{(~finished).sum():,} of {len(finished):,} outputs were cut off; raise --max-size")
+
+
+def _line(output: Any) -> str:
+    text = output if isinstance(output, str) else " ".join(map(str, output))
+    return text if text.isprintable() and text.isascii() else printable(text)
+
+
+def arguments(request: Request) -> list[str]:
+    """What a message calls each typed input."""
+    return [f"argument {number}" for number in range(1, len(request.typed) + 1)]
