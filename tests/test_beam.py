@@ -57,5 +57,5 @@ def test_a_wide_search_finds_the_best_of_all_sequences(seed, limit):
 
 def test_a_search_that_never_ends_stops_at_the_limit():
     found = searched(np.broadcast_to([-np.inf, -2.0, -1.0], (2, 5, 3, 3)), 4, 2)
-    assert [choices.tolist() for choices in found.choices] == [[2] * 4] * 2
+    assert found.choices == [[2] * 4] * 2
     assert found.scores.tolist() == [-4, -4] and not found.finished.any()

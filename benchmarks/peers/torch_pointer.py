@@ -1,13 +1,22 @@
-"""The pointer network in PyTorch, for inputs of one length, which need no padding.
+"""The pointer network in PyTorch.
 
-Each LSTM is one fused call over the whole batch. Scores are computed only for the steps that a target has.
+Each LSTM is one fused call over the whole batch, which is padded if its lengths differ. Scores are computed only for
+the steps that a target has. Decoding takes inputs of one length, which need no padding.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 SHARPNESS = 4.0
+
+
+class Inputs(NamedTuple):
+    x: Tensor  # (longest + 1, batch, 3): each input, END, and padding
+    backwards: Tensor
+    mirror: Tensor  # the rows that turn one into the other
 
 
 def lstm_from(weights: dict[str, Tensor], name: str) -> nn.LSTM:
@@ -36,28 +45,33 @@ class Pointer(nn.Module):
         self.b = nn.Parameter(weights["decoder.b"])
         self.mean, self.spread = torch.tensor(mean), torch.tensor(spread)
 
-    def features(self, points: np.ndarray) -> Tensor:
-        """(n + 1, batch, 3), with END last."""
-        x = nn.functional.pad((torch.tensor(points).transpose(0, 1) - self.mean) / self.spread, (0, 1, 0, 0, 0, 1))
-        x[-1, :, -1] = 1
-        return x
+    def inputs(self, sets: list[np.ndarray]) -> Inputs:
+        sizes, count = torch.tensor(list(map(len, sets))), len(sets)
+        x = torch.zeros(int(sizes.max()) + 1, count, 3)
+        for column, points in enumerate(sets):
+            x[: len(points), column, :2] = (torch.tensor(points) - self.mean) / self.spread
+            x[len(points), column, 2] = 1
+        places = torch.arange(len(x))[:, None]
+        mirror = (torch.where(places <= sizes, sizes - places, places) * count + torch.arange(count)).flatten()
+        return Inputs(x, x.flatten(0, 1)[mirror].view_as(x), mirror)
 
-    def batch(self, points: np.ndarray, targets: list[np.ndarray]) -> tuple[Tensor, ...]:
-        end, count = points.shape[1], len(points)
-        chosen = np.full((max(map(len, targets)) + 2, count), end)
+    def batch(self, sets: list[np.ndarray], targets: list[np.ndarray]) -> tuple:
+        ends, count = np.array(list(map(len, sets))), len(sets)
+        chosen = np.tile(ends, (max(map(len, targets)) + 2, 1))
         for column, target in enumerate(targets):
             chosen[1 : len(target) + 1, column] = target
         steps, owners = np.nonzero(np.arange(len(chosen) - 1)[:, None] <= list(map(len, targets)))
         previous = chosen[:-1] * count + np.arange(count)
-        columns = previous, steps * count + owners, owners, previous[steps, owners], chosen[steps + 1, owners]
-        return self.features(points), *map(torch.tensor, columns)
+        absent = np.where(np.arange(ends.max() + 1) > ends[owners, None], -np.inf, 0).astype(np.float32)
+        columns = previous, steps * count + owners, owners, previous[steps, owners], absent, chosen[steps + 1, owners]
+        return self.inputs(sets), *map(torch.tensor, columns)
 
-    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         linear = nn.functional.linear
-        y = linear(linear(x.flip(0), self.W0, self.b0).relu(), self.W1, self.b1)
-        y = (self.back(y)[0] + y).flip(0)
+        y = linear(linear(inputs.backwards, self.W0, self.b0).relu(), self.W1, self.b1)
+        y = (self.back(y)[0] + y).flatten(0, 1).index_select(0, inputs.mirror).view_as(y)
         y = self.forth(y)[0] + y
-        return y.flatten(0, 1), linear(y, self.K) + linear(x, self.K_input)
+        return y.flatten(0, 1), linear(y, self.K) + linear(inputs.x, self.K_input)
 
     def scores(self, h: Tensor, last_key: Tensor, keys: Tensor) -> Tensor:
         """`keys` is (rows, n + 1, dim), and is overwritten."""
@@ -66,17 +80,17 @@ class Pointer(nn.Module):
         return SHARPNESS * (hidden * (v + self.b)[:, None]).sum(2)
 
     def loss(self, batch: tuple[Tensor, ...]) -> Tensor:
-        x, previous, rows, owners, last, answers = batch
-        y, keys = self.encode(x)
+        inputs, previous, rows, owners, last, absent, answers = batch
+        y, keys = self.encode(inputs)
         h = self.decoder(y.index_select(0, previous.flatten()).view(*previous.shape, -1))[0].flatten(0, 1)
         own = keys.transpose(0, 1).contiguous().index_select(0, owners)
         scores = self.scores(h.index_select(0, rows), keys.flatten(0, 1).index_select(0, last), own)
-        return nn.functional.cross_entropy(scores, answers, reduction="sum")
+        return nn.functional.cross_entropy(scores + absent, answers, reduction="sum")
 
     @torch.inference_mode()
-    def decode(self, x: Tensor, width: int, limit: int) -> Tensor:
+    def decode(self, inputs: Inputs, width: int, limit: int) -> Tensor:
         """(batch, limit), padded with END. Only hypotheses that can still win are computed."""
-        (y, keys), (choices, count, _) = self.encode(x), x.shape
+        (y, keys), (choices, count, _) = self.encode(inputs), inputs.x.shape
         flat_keys, keys, lstm, end = keys.flatten(0, 1), keys.transpose(0, 1).contiguous(), self.decoder, choices - 1
         best, found = torch.full((count,), -torch.inf), torch.full((count, limit), end)
         owners, slots, last = torch.arange(count), torch.zeros(count, dtype=torch.long), torch.full((count,), end)

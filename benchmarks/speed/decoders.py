@@ -8,6 +8,8 @@ are made before the clock starts, and they get the better of one thread and all.
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ import rvnn_core as rv
 from rvnn_core.models.decoders.symbols import Sources, Targets
 
 TARGET, DECODED, DECODE_BATCHES = 2.0, 2048, (256, 1024)
+LENGTHS = 5, 6, 7, 8, 9, 10, 10, 10  # as in the accuracy benchmark
 Row = tuple[str, float, float]  # the work, our examples a second, and the peer's
 
 
@@ -80,26 +83,33 @@ def translation(length: int) -> Iterator[Row]:
     yield training(name, model, len(pairs), peer, batches, network.losses(*parts[0], None).sum().item())
 
 
-def pointers(size: int) -> Iterator[Row]:
-    hulls, name = rv.datasets.generate_hulls(2 * DECODED, size), f"pointer network, {size} points"
-    model, points = rv.PointerNetwork(epochs=3, verbose=False).fit(hulls), hulls.inputs.values.reshape(-1, size, 2)
-    network, given = model.network_, points[:DECODED]
+def pointers(sizes: tuple[int, ...]) -> Iterator[Row]:
+    hulls = rv.datasets.generate_hulls(2 * DECODED, sizes)
+    model, given = rv.PointerNetwork(epochs=3, verbose=False).fit(hulls), hulls[::2]
+    name = f"pointer network, {' to '.join(map(str, sorted({min(sizes), max(sizes)})))} points"
+    network, sets = model.network_, given.inputs.each()  # these are in order of length
     peer = Pointer(weights_of(model), network.layout["mean"], network.layout["spread"])
 
-    def decode(batches: list[torch.Tensor], beam: int) -> torch.Tensor:
-        return torch.cat([peer.decode(batch, beam, 2 * max(size, network.layout["longest"])) for batch in batches])
+    def decode(batches: list[Any], beam: int) -> list[torch.Tensor]:
+        return [peer.decode(batch, beam, 2 * max(*sizes, network.layout["longest"])) for batch in batches]
 
+    runs_of_one_length = [list(run) for _, run in groupby(sets, len)]
+    batchings = [
+        [peer.inputs(run[start : start + count]) for run in runs_of_one_length for start in range(0, len(run), count)]
+        for count in DECODE_BATCHES
+    ]
     for beam in 1, 4:
-        batchings = (given.reshape(-1, count, size, 2) for count in DECODE_BATCHES)
-        runs = [partial(decode, list(map(peer.features, batches)), beam) for batches in batchings]
+        runs = [partial(decode, batches, beam) for batches in batchings]
         seconds, (outputs, *_) = best_of(partial(model.set_params(beam=beam).predict, given))
-        same = [row[row < size].tolist() == output for row, output in zip(runs[0]().numpy(), outputs, strict=True)]
-        assert np.mean(same) > 0.97, np.mean(same)
+        theirs = [
+            row[row < len(points)].tolist() for row, points in zip(torch.cat(runs[0]()).numpy(), sets, strict=True)
+        ]
+        assert np.mean(list(map(eq, theirs, outputs))) > 0.97
         yield f"{name}, decode, beam {beam}", DECODED / seconds, peer_rate(DECODED, runs)
-    groups = np.arange(16 * network.recipe.batch_size).reshape(16, -1)
-    batches = [peer.batch(points[group], hulls.targets.take(group).each()) for group in groups]
-    loss = network.losses(hulls.inputs.take(groups[0]), hulls.targets.take(groups[0]), None).sum().item()
-    yield training(name, model, len(hulls), peer, batches, loss)
+    groups = np.random.default_rng(0).permutation(len(hulls)).reshape(-1, network.recipe.batch_size)[:12]
+    parts = [(hulls.inputs.take(group), hulls.targets.take(group)) for group in groups]
+    batches = [peer.batch(inputs.each(), targets.each()) for inputs, targets in parts]
+    yield training(name, model, len(hulls), peer, batches, network.losses(*parts[0], None).sum().item())
 
 
 def main() -> None:
@@ -112,7 +122,7 @@ def main() -> None:
             f"{TARGET:g}x",
             "met" if ours >= TARGET * peer else "missed",
         ]
-        for rows in (translation(20), translation(50), pointers(10))
+        for rows in (translation(20), translation(50), pointers(LENGTHS), pointers((10,)))
         for work, ours, peer in rows
     ]
     print(f"Examples a second on {rv.get_threads()} threads\n")

@@ -47,7 +47,7 @@ class RowGradient:
 
     def dense(self) -> Array:
         table = (np.empty_like if len(self._rows) == self.shape[0] else np.zeros_like)(self.values, shape=self.shape)
-        table[self.rows] = self.values
+        table[self._rows] = self.values
         return table
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

@@ -21,7 +21,13 @@ class LSTMGates(Module):
         self.b.data[: cell.dim] = 1  # start by remembering
 
     def __call__(self, x: Tensor, h: Any, c: Any) -> Pair:
-        f, i, o, u = split(self.U @ h + (self.W @ x + self.b), 4)
+        return self.given(self.of_input(x), h, c)
+
+    def of_input(self, x: Tensor) -> Tensor:
+        return self.W @ x + self.b
+
+    def given(self, of_input: Tensor, h: Any, c: Any) -> Pair:
+        f, i, o, u = split(self.U @ h + of_input, 4)
         c = sigmoid(f) * c + sigmoid(i) * tanh(u)
         return sigmoid(o) * tanh(c), c
 

@@ -65,7 +65,7 @@ def beam_step(
 class Found(NamedTuple):
     """Each example's best sequence of choices, without its end."""
 
-    choices: list[np.ndarray]
+    choices: list[list[int]]
     scores: np.ndarray
     finished: np.ndarray  # False where the limit cut it off
 
@@ -83,7 +83,7 @@ def beam_search(advance: Advance, ends: ArrayLike, limits: ArrayLike, width: int
 
     >>> chances = np.log([[0.1, 0.5, 0.4], [0.4, 0.3, 0.3], [0.9, 0.05, 0.05]])  # after each choice; 0 ends
     >>> advance = lambda beam: (chances[np.maximum(beam.choices, 0)], None)
-    >>> [beam_search(advance, [0], 5, width).choices[0].tolist() for width in (1, 2)]
+    >>> [beam_search(advance, [0], 5, width).choices[0] for width in (1, 2)]
     [[1], [2]]
     """
     ends = np.asarray(ends)
@@ -111,11 +111,12 @@ def beam_search(advance: Advance, ends: ArrayLike, limits: ArrayLike, width: int
     return Found(_traced(history, last_rows, lengths), best, finished)
 
 
-def _traced(history: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+def _traced(history: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, lengths: np.ndarray) -> list[list[int]]:
     """Follow each example's hypothesis back to the start."""
     offsets = offsets_of(lengths)
     flat = np.empty(offsets[-1], np.int64)
     for step, (before, choices) in reversed(list(enumerate(history))):
         active = np.flatnonzero(lengths > step)
         flat[offsets[active] + step], rows[active] = choices[rows[active]], before[rows[active]]
-    return [flat[start:end] for start, end in pairwise(offsets.tolist())]
+    listed = flat.tolist()
+    return [listed[start:end] for start, end in pairwise(offsets.tolist())]

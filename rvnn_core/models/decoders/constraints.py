@@ -18,18 +18,17 @@ class Constraint(NamedTuple):
 
     def allowed(self, chosen_at: np.ndarray, steps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """(rows, width), from each row's step, its input's size, and the step that first chose each position."""
-        rows, inside = np.arange(len(steps)), np.arange(chosen_at.shape[1]) < sizes[:, None]
-        may_end: np.ndarray | bool = True
-        if self.distinct:
-            visited = chosen_at < steps[:, None]
-            count, inside = visited.sum(1), inside & ~visited
-            may_end = count == sizes if self.complete else True
-            if self.closed:
-                inside |= visited & (chosen_at == 0) & np.reshape(may_end, (-1, 1))
-                may_end = steps > count
-                inside[may_end] = False
-        inside[rows, sizes] = may_end
-        return inside
+        if not self.distinct:
+            return np.arange(chosen_at.shape[1]) <= sizes[:, None]
+        visited = chosen_at < steps[:, None]
+        count, allowed = visited.sum(1), (np.arange(chosen_at.shape[1]) < sizes[:, None]) & ~visited
+        may_end = (count == sizes) | (not self.complete)
+        if self.closed:
+            allowed |= visited & (chosen_at == 0) & may_end[:, None]
+            may_end = steps > count
+            allowed[may_end] = False
+        allowed[np.arange(len(steps)), sizes] = may_end
+        return allowed
 
     def along(self, targets: Runs, sizes: np.ndarray, width: int) -> np.ndarray:
         """The mask before each choice of targets that end in END."""

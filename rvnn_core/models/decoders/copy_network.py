@@ -72,8 +72,8 @@ class CopyingNetwork(Network):
                 column.append(np.array([*(self.rows.get(word) or own.get(word, UNKNOWN) for word in words), END]))
         return Batch(*map(Runs.of, columns))
 
-    def spelled(self, choices: np.ndarray, source: list[str]) -> list[str]:
-        return [self.words[c] if c < len(self.words) else source[c - len(self.words)] for c in choices.tolist()]
+    def spelled(self, choices: list[int], source: list[str]) -> list[str]:
+        return [self.words[c] if c < len(self.words) else source[c - len(self.words)] for c in choices]
 
     def _ids(self, choices: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """While training, some known words are hidden, so that the model learns to copy what it cannot read."""

@@ -55,8 +55,7 @@ class PointerNetwork(SearchingModel):
         """The same, with each output's log-probability and whether it ended within `max_size` steps."""
         network, examples = self.network_, inputs if isinstance(inputs, PointerExamples) else PointerExamples(inputs)
         runs = _checked_inputs(network, examples)
-        found = self._searched(lambda group, *rest: network.search(runs.take(group), *rest), runs.sizes, runs.sizes)
-        return found._replace(outputs=[output.tolist() for output in found.outputs])
+        return self._searched(lambda group, *rest: network.search(runs.take(group), *rest), runs.sizes, runs.sizes)
 
     def evaluate(self, inputs: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
         """The share of outputs that equal their targets, and of those that ended within `max_size`."""

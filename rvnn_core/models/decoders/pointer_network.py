@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff import Tensor, concat, log_softmax, where
-from ...autodiff.arrays import beside
+from ...autodiff import Tensor, concat, log_softmax, split, where
+from ...autodiff.arrays import beside, to_host
 from ...autodiff.tensor import storage
 from ...cells.translation import LSTMGates
-from ...structure import Beam, Cell, Memory, Step, beam_search, fold
+from ...structure import Beam, Cell, Memory, beam_search, fold
 from ...structure.beam import Found
+from ...trees.reshape import lone_nodes
 from ...trees.sequences import Runs
 from ..network import Network
 from ..recipes import Recipe
@@ -54,6 +55,23 @@ class PointerDecoder(Cell):
         return -where(marks > 1, self.log_probabilities(state, marks, memory), 0).sum()
 
 
+class Searching(Cell):
+    """A step of the decoder, on lone nodes. Hypotheses that chose the same item share its leaf."""
+
+    def __init__(self, decoder: PointerDecoder) -> None:
+        super().__init__(decoder.dim)
+        self.decoder = decoder
+
+    def leaf(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.decoder.lstm.of_input(x[: self.decoder.dim]), x[self.decoder.dim :]
+
+    def step(self, item: tuple[Tensor, Tensor], carried: Tensor, memory: Any) -> Tensor:
+        """A head, from [h; c; the mask of choices] to [h; c; their log-probabilities]."""
+        before, allowed = split(carried[: -memory.width], 2), carried[-memory.width :]
+        h, c = self.decoder.lstm.given(item[0], *before)
+        return concat(h, c, self.decoder.log_probabilities((h, c, item[1]), allowed, memory))
+
+
 class PointingNetwork(Network):
     """`layout` has the constraint, the mean and the spread of each feature, and the length of the longest target."""
 
@@ -62,7 +80,7 @@ class PointingNetwork(Network):
         features = len(layout["mean"]) + 1  # the last marks END, whose vector is learnt from that alone
         self.reader = Reader(recipe.dim, rng, self.feed_forward(features, recipe.dim, rng))
         self.decoder = PointerDecoder(recipe.dim, features, rng)
-        self.step = Step(self.decoder, "unary", self.decoder.log_probabilities)
+        self.searching = Searching(self.decoder)
 
     def encode(self, inputs: Runs, rng: np.random.Generator | None) -> tuple[Memory, np.ndarray]:
         """A row for each item and for END, and where each input's rows start."""
@@ -85,19 +103,20 @@ class PointingNetwork(Network):
 
     def search(self, inputs: Runs, limits: np.ndarray, width: int) -> Found:
         (memory, starts), sizes = self.encode(inputs, None), inputs.sizes
-        states: Any = (np.zeros((len(sizes), self.decoder.dim), memory.values.dtype),) * 3
-        states = tuple(beside(part, storage(memory.values)) for part in states)
+        cell, table, state = self.searching, memory.values, 2 * self.decoder.dim
+        carried = np.zeros_like(storage(table), shape=(len(sizes), state + memory.width))
         chosen_at, step = np.full((len(sizes), memory.width), NEVER, np.int32), 0
 
         def advance(beam: Beam) -> tuple[np.ndarray, None]:
-            nonlocal states, chosen_at, step
-            rows, own_sizes = np.arange(len(beam.rows)), sizes[beam.owners]
-            chosen_at, last = chosen_at.take(beam.rows, 0), beam.choices if step else own_sizes
-            if step:
-                chosen_at[rows, last] = np.minimum(chosen_at[rows, last], step - 1)
-            allowed = self.constraint.allowed(chosen_at, np.full(len(rows), step), own_sizes)
+            nonlocal carried, chosen_at, step
+            count, own_sizes = len(beam.rows), sizes[beam.owners]
+            carried, last = carried[beam.rows], beam.choices if step else own_sizes
+            if self.constraint.distinct and step:
+                chosen_at, places = chosen_at.take(beam.rows, 0), (np.arange(count), last)
+                chosen_at[places] = np.minimum(chosen_at[places], step - 1)
+            carried[:, state:] = beside(self.constraint.allowed(chosen_at, np.full(count, step), own_sizes), carried)
             ids, own, step = starts[beam.owners] + last, memory.select(beam.owners), step + 1
-            states, gains = self.step(states, beam.rows, inputs=memory.values, ids=ids, memory=own, targets=allowed)
-            return gains.numpy(), None
+            carried = storage(fold(cell, lone_nodes(count), table, ids, memory=own, head=cell.step, targets=carried))
+            return to_host(carried[:, state : state + sizes.max() + 1]), None
 
         return beam_search(advance, sizes, limits, width)

@@ -9,14 +9,14 @@ from ...autodiff import Module, Tensor
 from ...cells.translation import LSTMGates
 from ...structure import Cell, fold
 from ...trees import Forest
-from ...trees.sequences import Runs
+from ...trees.sequences import Runs, bare_forest
 
 
 def chains_of(offsets: np.ndarray) -> Forest:
     """A chain for each run. Its first row is the leaf."""
     arity = np.ones(offsets[-1], np.int32)
     arity[offsets[:-1]] = 0
-    return Forest.from_arrays(offsets, arity, np.full(len(arity), -1, np.int32), ())
+    return bare_forest(offsets, arity)
 
 
 class ChainLSTM(Cell):

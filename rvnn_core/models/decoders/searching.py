@@ -29,7 +29,7 @@ class SearchingModel(DecodingModel):
     ) -> Decoded:
         """`search` takes some examples' numbers, their limits and the beam. An example has that many `choices`."""
         limits, beam = self._limits(sizes, self.network_.layout["longest"]), checked_width(self.beam)
-        outputs, scores, finished = [np.zeros(0, int)] * len(sizes), np.zeros(len(sizes)), np.zeros(len(sizes), bool)
+        outputs, scores, finished = [list[int]()] * len(sizes), np.zeros(len(sizes)), np.zeros(len(sizes), bool)
         for group in groups_of_like_size(choices, np.maximum(sizes, 4 * beam)):
             found, scores[group], finished[group] = search(group, limits[group], beam)
             for example, output in zip(group.tolist(), found, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...trees import Forest
 from ...trees.names import decode, encode
+from ...trees.sequences import bare_forest
 from ...trees.siblings import left_child_right_sibling
 
 LINKS = 5
@@ -50,10 +51,6 @@ class Symbols:
         return Forest.from_arrays(offsets, arity, *words, *labels, None, *categories)
 
 
-def _bare(offsets: np.ndarray, arity: np.ndarray) -> Forest:
-    return Forest.from_arrays(offsets, arity, np.full(len(arity), -1, np.int32), ())
-
-
 class Sources(NamedTuple):
     forest: Forest
     ids: np.ndarray
@@ -78,7 +75,7 @@ class Sources(NamedTuple):
         steps[:, -1] = np.where(binary.sides, 1, at[binary.reading - 1] - nodes)
         steps[forest.roots, -1] = 0
         return cls(
-            _bare(forest.offsets, binary.arity),
+            bare_forest(forest.offsets, binary.arity),
             symbols.encode(forest)[binary.nodes],
             binary.sides,
             steps,
@@ -115,7 +112,7 @@ class Targets(NamedTuple):
         inputs = np.where(binary.sides, np.roll(ids, -1), in_reading[binary.reading - 1])
         inputs[forest.roots] = 0
         return cls(
-            _bare(forest.offsets + np.arange(len(forest) + 1), np.insert(binary.arity, ends, 1)),
+            bare_forest(forest.offsets + np.arange(len(forest) + 1), np.insert(binary.arity, ends, 1)),
             np.insert(inputs, ends, 0),
             np.insert(binary.sides, ends, 0),
             np.insert(np.column_stack([ids - 1, branches]), ends, -1, 0),

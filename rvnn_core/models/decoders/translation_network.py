@@ -4,10 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...autodiff import Module, Parameter, Tensor, concat, log_softmax, split
+from ...autodiff import Module, Parameter, Tensor, concat, log_softmax, split, where
+from ...autodiff.arrays import to_host
+from ...autodiff.tensor import storage
 from ...cells.translation import AttentiveDecoder, SiblingLSTM
-from ...structure import Memory, Step, fold, unfold
+from ...structure import Cell, Memory, fold, unfold
+from ...structure.recording import unflattened
 from ...training import cross_entropy
+from ...trees.sequences import bare_forest
+from ...trees.shape import offsets_of
 from ...trees.siblings import HAS_CHILD, HAS_SIBLING, Level, from_levels
 from ..layers import FeedForward
 from ..network import Network
@@ -15,6 +20,7 @@ from ..recipes import Recipe
 from .symbols import LINKS, Sources, Symbols, Targets
 
 _BRANCHES = 4  # neither, a child, a sibling, both
+_BITS = np.array([HAS_CHILD, HAS_SIBLING])
 
 
 class NodeHead(Module):
@@ -31,8 +37,25 @@ class NodeHead(Module):
         symbol, branches = self.logits(state)
         return cross_entropy(symbol, answer[0]) + cross_entropy(branches, answer[1])
 
-    def log_probabilities(self, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return tuple(map(log_softmax, self.logits(state)))
+
+class Growing(Cell):
+    """The decoder with its greedy choice, on a state of one row, which the next level reads where it lies.
+
+    A row is the decoder's state, the chosen symbol's vector, its number, its log-probability, and the branches'.
+    """
+
+    def __init__(self, decoder: AttentiveDecoder, head: NodeHead, table: Parameter) -> None:
+        super().__init__(decoder.dim)
+        self.decoder, self.head, self.table = decoder, head, table
+
+    def child(self, parent: Tensor, position: int, memory: Any = None) -> Tensor:
+        sizes = [self.decoder.dim] * 3 + ([] if memory is None else [memory.width]) + [self.decoder.input_dim]
+        *before, x = unflattened(parent, [(size,) for size in sizes])
+        state = self.decoder.child(tuple(before), x, position, memory)
+        (symbols, branches), numbers = map(log_softmax, self.head.logits(state)), np.arange(1, len(self.table))
+        best = symbols.max(keepdims=True)
+        chosen = where(symbols == best, numbers, 1).max(keepdims=True)
+        return concat(*state, (chosen == numbers) @ self.table[1:], chosen, best, branches)
 
 
 class Grown(NamedTuple):
@@ -64,7 +87,7 @@ class TranslationNetwork(Network):
             recipe.dim, recipe.word_dim, rng, 2, LINKS * layout["moves"], layout["attention"]
         )
         self.head = NodeHead(self.feed_forward(recipe.dim, len(self.target_symbols) - 1 + _BRANCHES, rng))
-        self.steps = [Step(self.decoder, "child", self.head.log_probabilities, side) for side in (0, 1)]
+        self.growing = Growing(self.decoder, self.head, self.target_table)
 
     def word_tables(self) -> list[Parameter]:
         return [self.source_table, self.target_table]
@@ -96,50 +119,38 @@ class TranslationNetwork(Network):
 
     def grow(self, sources: Sources, limits: np.ndarray) -> Grown:
         """Decode all trees together, a level of the binary form at a time."""
-        (states, memory), count = self.encode(sources), len(limits)
-        level, owners, ids = Level(np.arange(count), np.zeros(count, int)), np.arange(count), np.zeros(count, int)
+        (start, memory), count = self.encode(sources), len(limits)
+        rows = concat(*start, self.target_table[np.zeros(count, int)], np.zeros((count, 2 + _BRANCHES)))
+        level, owners = Level(np.arange(count), np.zeros(count, int)), np.arange(count)
         room, finished, totals = limits - 1, np.ones(count, bool), np.zeros(count)
         levels: list[Level] = []
         chosen: list[np.ndarray] = []
         while len(level.parents):
-            owners = owners[level.parents]
-            states, (symbols, shapes) = self._level(states, level, ids, owners, memory)
-            if not levels:
-                shapes[:, HAS_SIBLING:] = -np.inf  # a root has none
-            ids, branches, rows = symbols.argmax(1) + 1, shapes.argmax(1), np.arange(len(owners))
-            totals += np.bincount(owners, symbols[rows, ids - 1] + shapes[rows, branches], count)
+            rows, owners = self._level(rows, level, owners, memory), owners[level.parents]
+            choices = to_host(storage(rows)[:, -2 - _BRANCHES :]).T.copy()
+            shapes = choices[2:] if levels else choices[2 : 2 + HAS_SIBLING]  # a root has no sibling
+            totals += np.bincount(owners, choices[1] + shapes.max(0), count)
             levels.append(level)
-            chosen.append(ids)
-            sides, parents = np.nonzero(branches & np.array([[HAS_CHILD], [HAS_SIBLING]]))
-            fits = _within(room, owners[parents])
-            finished[owners[parents[~fits]]] = False
-            level = Level(parents[fits], sides[fits])
+            chosen.append(choices[0])
+            parents, sides = np.nonzero(shapes.argmax(0)[:, None] & _BITS)
+            room -= np.bincount(owners[parents], minlength=count)
+            level = Level(parents, sides)
+            if room.min() < 0:  # a tree keeps the first of its new nodes
+                from_last = np.searchsorted(owners[parents], owners[parents], "right") - np.arange(len(parents))
+                fits = from_last > -room[owners[parents]]
+                level, finished, room = Level(parents[fits], sides[fits]), finished & (room >= 0), np.maximum(room, 0)
         offsets, arity, nodes = from_levels(count, levels[1:])
         ids = np.empty(len(nodes), int)
         ids[nodes] = np.concatenate(chosen)
         return Grown(offsets, arity, ids, totals, finished)
 
-    def _level(
-        self, states: tuple[Any, ...], level: Level, ids: np.ndarray, owners: np.ndarray, memory: Memory | None
-    ) -> tuple[tuple[Any, ...], list[np.ndarray]]:
-        """The states and log-probabilities of a level, whose left children come first."""
-        results, lefts = [], len(level.sides) - int(level.sides.sum())
-        for step, part in zip(self.steps, (slice(lefts), slice(lefts, None)), strict=True):
-            if len(parents := level.parents[part]):
-                own = None if memory is None else memory.select(owners[part])
-                state, chances = step(states, parents, inputs=self.target_table, ids=ids[parents], memory=own)
-                results.append([tensor.data for tensor in (*state, *chances)])
-        *state, symbols, shapes = (Tensor(np.concatenate(pieces)) for pieces in zip(*results, strict=True))
-        return tuple(state), [symbols.numpy(), shapes.numpy()]
-
-
-def _within(room: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """Which new nodes their trees have room for, the earlier first. It takes that room."""
-    room -= np.bincount(owners, minlength=len(room))
-    fits = np.ones(len(owners), bool)
-    if room.min() < 0:
-        order = np.argsort(owners, kind="stable")
-        from_last = np.searchsorted(owners[order], owners[order], "right") - np.arange(len(owners))
-        fits[order] = from_last > -room[owners[order]]
-        np.maximum(room, 0, out=room)
-    return fits
+    def _level(self, rows: Tensor, level: Level, owners: np.ndarray, memory: Memory | None) -> Tensor:
+        """The rows of a level, by unfolding each parent that has children as a tree of its own."""
+        counts = np.bincount(level.parents)
+        parents = np.flatnonzero(counts)
+        offsets = offsets_of(counts[parents] + 1)
+        arity, sides = np.zeros((2, offsets[-1]), np.int32)
+        arity[offsets[1:] - 1] = counts[parents]
+        sides[arity == 0] = level.sides
+        own = None if memory is None else memory.select(owners[parents])
+        return unfold(self.growing, bare_forest(offsets, arity), rows, parents, memory=own, sides=sides, at="leaves")
