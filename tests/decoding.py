@@ -43,13 +43,15 @@ def attentive_step(w, state, x, side, memory, links):
     h, c = lstm(w, f"decoder.lstm.{side}", np.concatenate([x, e]), h, c)
     if "decoder.A" not in w:
         return h, c, np.tanh(w["decoder.W"] @ h + w["decoder.b"]), a
-    scores = memory @ w["decoder.A"] @ h
-    gates = 4 * (w["decoder.G"] @ h + w[f"decoder.b_move.{side}"]) if "decoder.G" in w else ()
-    for gate, ends in zip(gates, [range(len(a)), *links], strict=False):
-        for weight, end in zip(a, ends, strict=True):
-            if end is not None:
-                scores[end] += gate * weight
-    a = softmax(scores)
+    moved = np.ones(len(a))
+    if "decoder.G" in w:
+        *shares, jump = softmax(w["decoder.G"] @ h + (np.arange(len(links) + 2) == 1 + side))
+        moved *= jump / 32
+        for share, ends in zip(shares, [range(len(a)), *links], strict=True):
+            for weight, end in zip(a, ends, strict=True):
+                if end is not None:
+                    moved[end] += share * weight
+    a = softmax(memory @ w["decoder.A"] @ h + np.log(moved))
     return h, c, np.tanh(w["decoder.W"] @ np.concatenate([h, a @ memory]) + w["decoder.b"]), a
 
 

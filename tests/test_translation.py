@@ -41,7 +41,7 @@ def naive_loss(w, network, source, target):
         ends.append(
             [(own + 1) % source.n_nodes, own + tree.n_nodes, own + sum(t.n_nodes for t in siblings), own + 2, before]
         )
-        left, right = encode(tree.children, own), encode(siblings[1:], own)
+        left, right = encode(tree.children, before), encode(siblings[1:], own)
         x = w["source_table"][row_of(network.source_symbols, tree)]
         gates = w["encoder.W"] @ x + w["encoder.U_left"] @ left[0] + w["encoder.U_right"] @ right[0] + w["encoder.b"]
         i, o, u, f, g = np.split(gates, 5)
@@ -70,7 +70,11 @@ def test_the_loss_its_gradient_and_decoding_match_a_recursive_oracle(seed, optio
     batch = Sources.of(SOURCES, network.source_symbols), Targets.of(TARGETS, network.target_symbols)
     expected = sum(naive_loss(w, network, *pair) for pair in zip(SOURCES, TARGETS, strict=True))
     assert network.losses(*batch, None).sum().item() == pytest.approx(expected)
-    assert rv.gradcheck(lambda: network.losses(*batch, None), network.named_parameters(), directions=1)
+    training = network.losses(*batch, np.random.default_rng(0)).sum().item()
+    assert (training > expected + 1e-6) == (not options)  # by the cost of firm moves
+    assert rv.gradcheck(
+        lambda: network.losses(*batch, np.random.default_rng(0)), network.named_parameters(), directions=1
+    )
     for source, tree, score, finished in zip(SOURCES, *model.decode(SOURCES), strict=True):
         assert score == pytest.approx(-naive_loss(w, network, source, tree)) if finished else tree.n_nodes == 12
 

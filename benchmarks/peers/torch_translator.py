@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rvnn_core.models.decoders.symbols import Sources, Targets
 from rvnn_core.trees import shape
 
-MOVE_SCALE = 4.0
+JUMP, FIRMNESS_COST = 1 / 32, 1e-3
 
 
 def by_depth(trees: Any) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
@@ -95,12 +95,12 @@ class Translator(nn.Module):
     def __init__(self, weights: dict[str, Tensor]) -> None:
         super().__init__()
         self.dim, words = len(weights["decoder.b"]), weights["target_table"].shape[1]
-        own = {name: weight for name, weight in weights.items() if not re.search("lstm|U_|move", name)}
+        own = {name: weight for name, weight in weights.items() if not re.search("lstm|U_", name)}
         own["U"] = torch.cat([weights["encoder.U_left"], weights["encoder.U_right"]], 1).T
         sides = [[weights[f"decoder.lstm.{side}.{name}"] for name in "WUb"] for side in (0, 1)]
         own["inputs"], own["bias"] = torch.cat([W[:, :words] for W, _, _ in sides]), torch.cat([b for *_, b in sides])
         own["left"], own["right"] = (torch.cat([U, W[:, words:]], 1).T for W, U, _ in sides)
-        own["moves"] = torch.stack([weights["decoder.b_move.0"], weights["decoder.b_move.1"]])
+        self.leaning = torch.eye(len(own["decoder.G"]))[1:3]
         own["AG"] = torch.cat([own.pop("decoder.A"), own.pop("decoder.G")]).T
         self.w = nn.ParameterDict({name.replace(".", "_"): weight.contiguous() for name, weight in own.items()})
 
@@ -129,17 +129,19 @@ class Translator(nn.Module):
         c = torch.addcmul(f * c, i, u.tanh())
         h = o * c.tanh()
         query, gates = (h @ w["AG"]).tensor_split([d], 1)
-        gates = gates + w["moves"].index_select(0, sides)
+        shares, jump = (gates + self.leaning.index_select(0, sides)).softmax(1).tensor_split([-1], 1)
 
         def per_tree(rows: Tensor, matrices: Tensor) -> Tensor:
             grid = rows.new_zeros(trees * most, rows.shape[1]).index_copy_(0, slots, rows)
             return torch.bmm(grid.view(trees, most, -1), matrices).flatten(0, 1).index_select(0, slots)
 
-        moved = ((MOVE_SCALE * gates)[:, :, None] * a[:, None]).flatten(1)
+        moved = (shares[:, :, None] * a[:, None]).flatten(1)
         moved = a.new_zeros(len(a), width + 1).scatter_add_(1, source.links.index_select(0, owners).flatten(1), moved)
-        a = (per_tree(query, memory.mT) + moved[:, :width] + source.absent.index_select(0, owners)).softmax(1)
+        a = (per_tree(query, memory.mT) + source.absent.index_select(0, owners)).softmax(1)
+        a = a * torch.add(moved[:, :width], jump, alpha=JUMP)
+        a = a / a.sum(1, keepdim=True)
         e = nn.functional.linear(torch.cat([h, per_tree(a, memory)], 1), w["decoder_W"], w["decoder_b"]).tanh()
-        return (torch.cat([h, e], 1), c, a), e
+        return (torch.cat([h, e], 1), c, a), e, gates
 
     def gate_table(self, w: dict[str, Tensor]) -> Tensor:
         return nn.functional.linear(w["target_table"], w["inputs"], w["bias"]).view(-1, 4 * self.dim)
@@ -152,10 +154,12 @@ class Translator(nn.Module):
         memory, state = self.encode(w, source)
         inputs = self.gate_table(w).index_select(0, ids).split([len(step[0]) for step in steps])
         for x, step in zip(inputs, steps, strict=True):
-            state, e = self.level(w, source, memory, state, x, step)
-            outputs.append(e)
-        pairs = zip(self.logits(w, torch.cat(outputs)), answers.T, strict=True)
-        return sum(nn.functional.cross_entropy(logits, wanted, reduction="sum") for logits, wanted in pairs)
+            state, *output = self.level(w, source, memory, state, x, step)
+            outputs.append(output)
+        e, gates = map(torch.cat, zip(*outputs, strict=True))
+        pairs = zip(self.logits(w, e), answers.T, strict=True)
+        losses = (nn.functional.cross_entropy(logits, wanted, reduction="sum") for logits, wanted in pairs)
+        return sum(losses, FIRMNESS_COST * gates.square().sum())
 
     @torch.inference_mode()
     def decode(self, source: Source, limit: int) -> list[tuple[Tensor, ...]]:
@@ -167,7 +171,7 @@ class Translator(nn.Module):
         while len(parents):
             owners = owners[parents]
             step = parents, sides, len(sides) - int(sides.sum()), owners, *slots_of(owners, trees)
-            state, e = self.level(w, source, memory, state, table.index_select(0, 2 * ids[parents] + sides), step)
+            state, e, _ = self.level(w, source, memory, state, table.index_select(0, 2 * ids[parents] + sides), step)
             symbols, shapes = self.logits(w, e)
             ids, sizes = symbols.argmax(1) + 1, sizes + torch.bincount(owners, minlength=trees)
             branches = (shapes if levels else shapes[:, :2]).argmax(1) * (sizes[owners] < limit)

@@ -80,7 +80,8 @@ def translation(length: int) -> Iterator[Row]:
     groups = np.arange(12 * network.recipe.batch_size).reshape(12, -1)
     parts = [(sources.take(group), targets.take(group)) for group in groups]
     batches = [(torch_translator.source_batch(a), torch_translator.target_batch(b)) for a, b in parts]
-    yield training(name, model, len(pairs), peer, batches, network.losses(*parts[0], None).sum().item())
+    loss = network.losses(*parts[0], np.random.default_rng(0)).numpy()[parts[0][1].answers[:, 1] >= 0].sum()
+    yield training(name, model, len(pairs), peer, batches, loss)
 
 
 def pointers(sizes: tuple[int, ...]) -> Iterator[Row]:

@@ -12,14 +12,15 @@ import numpy as np
 from ..cpu.compiling import compile_kernel
 from ..cpu.formulas import tanh
 from ..cpu.job import MEMORY_CALL, instruction_at, job_at
-from ..cpu.memory import address_of, at, pointer, record_reader
-from ..cpu.rows import clear
+from ..cpu.memory import address_of, at, pick, pointer, record_reader
+from ..cpu.rows import clear, prefetch
 from ..cpu.vectors import Pointer, Value, Variable, cases, emitted, loop, transposed
 from ..program import Opcode, integers
 
 # spans holds each node's first row and number of rows; links is (links, rows); errors is (lanes, rows, columns).
 _RECORD = integers("kernel table rows columns spans links errors")
 _record_at, _call_at = record_reader(_RECORD), record_reader(MEMORY_CALL)
+_PREFETCH_ROWS = 32
 _BAND = 4  # vectors that stay in registers while a loop runs down the rows
 
 
@@ -144,6 +145,9 @@ def _kernel(dtype: np.dtype) -> Any:
             if opcode == Opcode.MEMORY_PRESENT:
                 _ones(out, count)
             elif opcode == Opcode.MEMORY_DOT:
+                ahead = at(pointer(memory.spans, small), 2 * pointer(call.nodes, small)[min(r + 1, rows - 1)])
+                for j in range(min(ahead[1], _PREFETCH_ROWS) if ahead[0] != first else 0):
+                    prefetch(at(table, (ahead[0] - first + j) * stride), depth)
                 _dot(out, table, stride, count, depth, a)
             elif opcode == Opcode.MEMORY_MIX:
                 _mix(out, table, stride, count, depth, a)
@@ -154,9 +158,9 @@ def _kernel(dtype: np.dtype) -> Any:
             elif opcode == Opcode.MEMORY_OUTER:
                 _outer(errors, stride, count, depth, a, b)
             elif opcode == Opcode.MEMORY_MOVE:
-                for j in range(count):
-                    if ends[j] >= 0:
-                        out[ends[j]] += a[j]
+                for j in range(count):  # links follow no pattern, so adding a zero is cheaper than a branch
+                    weight = a[j]
+                    out[pick(ends[j] < 0, j, ends[j])] += weight if ends[j] >= 0 else zero
             else:
                 for j in range(count):
                     weight = a[max(ends[j], 0)]

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import Module, Parameter, Tensor, concat, sigmoid, split, tanh
-from ..structure import Cell
+from ..autodiff import Module, Tensor, concat, dot, sigmoid, softmax, split, tanh
+from ..structure import Cell, is_training
 from ..structure.cell import Seed
 
 Pair = tuple[Tensor, Tensor]
-_MOVE_SCALE = 4.0  # a move must lift a weight above all the others, so its gate needs large values early
+_JUMP = 1 / 32  # each row's weight when attention jumps, as if there were that many
+_FLOOR = 1e-12  # so that the weights never all vanish
+_FIRMNESS_COST = 1e-3
 
 
 class LSTMGates(Module):
@@ -56,8 +58,8 @@ class AttentiveDecoder(Cell):
     The state is (h, c, e, a): a holds the weights of attention over the memory's first `dim` columns, and e is
     what a head reads, tanh(W [h; context] + b). A child's LSTM takes [x; e] of its parent.
 
-    With `links`, a gate on h also scores the rows that the parent attended to, and those that the memory's links
-    lead to from them. At first, child k favours link k, so there must be a link for each position.
+    With `links`, at least one for each position, the weights are multiplied by the parent's, after a move that h
+    chooses: stay, follow a link of the memory, or jump anywhere. Child k leans towards link k.
     Without `attention`, the state is (h, c, e) and e = tanh(W h + b).
     """
 
@@ -75,21 +77,28 @@ class AttentiveDecoder(Cell):
         self.lstm = [LSTMGates(self, self.input_dim + dim) for _ in range(max_children)]
         self.W, self.b = self.weight(dim, (1 + attention) * dim), self.weight(dim)
         self.A = self.weight(dim, dim) if attention else None
-        self.G = self.weight(links + 1, dim) if attention and links else None
-        self.b_move = [Parameter(np.eye(links + 1)[1 + k]) for k in range(min(links, max_children)) if attention]
+        self.G = self.weight(links + 2, dim) if attention and links else None
 
     def child(self, parent: tuple[Tensor, ...], x: Tensor, position: int, memory: Any = None) -> tuple[Tensor, ...]:
         h, c = self.lstm[position](concat(x, parent[2]), *parent[:2])
         if self.A is None:
             return h, c, tanh(self.W @ h + self.b)
         rows = memory[: self.dim]
-        scores = rows.dot(self.A @ h)
+        a = memory.softmax(rows.dot(self.A @ h))
         if self.G is not None:
             moves = [parent[3], *(memory.move(parent[3], link) for link in range(self.links))]
-            for gate, moved in zip(_MOVE_SCALE * (self.G @ h + self.b_move[position]), moves, strict=True):
-                scores = scores + gate * moved
-        a = memory.softmax(scores)
+            *shares, jump = softmax(self.G @ h + np.eye(self.links + 2)[1 + position])
+            a *= sum((share * moved for share, moved in zip(shares, moves, strict=True)), jump * _JUMP + _FLOOR)
+            a /= a.sum()
         return h, c, tanh(self.W @ concat(h, rows.mix(a)) + self.b), a
+
+    def penalty(self, state: tuple[Tensor, ...]) -> Tensor | float:
+        """To add to a node's loss. It keeps all moves open at nodes that gain nothing from a firm choice, so that
+        training can find routes of several moves."""
+        if self.G is None or not is_training():
+            return 0.0
+        logits = self.G @ state[0]
+        return _FIRMNESS_COST * dot(logits, logits)
 
     def start(self, h: Tensor, c: Tensor, rows: np.ndarray, width: int) -> tuple[Any, ...]:
         """A state for each tree to unfold from, whose attention rests on that row of its run."""

@@ -61,9 +61,10 @@ class Sources(NamedTuple):
     @classmethod
     def of(cls, forest: Forest, symbols: Symbols) -> "Sources":
         """The links lead to the next node in reading order, past the subtree, past the parent's subtree, two nodes on,
-        and up in the binary form. The first goes round, from the last node to the root."""
+        and to the subtree before. The first goes round, from the last node to the root."""
         binary, nodes = left_child_right_sibling(forest), np.arange(forest.n_nodes, dtype=np.int32)
-        at, ends = np.empty_like(nodes), np.repeat(forest.offsets[1:], np.diff(forest.offsets))
+        sizes = np.diff(forest.offsets)
+        at, ends = np.empty_like(nodes), forest.offsets[1:].repeat(sizes)
         at[binary.reading] = nodes
         steps = np.zeros((len(nodes), LINKS), np.int16)
         for link, distance in enumerate((1, binary.sizes, binary.covered, 2)):
@@ -71,9 +72,10 @@ class Sources(NamedTuple):
             steps[:, link] = np.where(place < ends, at.take(place, mode="clip") - nodes, 0)
         last = at[forest.offsets[1:] - 1]
         steps[last, 0] = forest.roots - last
-        # A right child is just before its parent in post-order, a left just after in pre-order.
-        steps[:, -1] = np.where(binary.sides, 1, at[binary.reading - 1] - nodes)
-        steps[forest.roots, -1] = 0
+        in_order = np.empty_like(nodes)
+        in_order[binary.nodes] = nodes
+        before = binary.nodes - binary.sizes  # in the forest's post-order, the node before the subtree
+        steps[:, -1] = np.where(before >= forest.offsets[:-1].repeat(sizes), in_order[before] - nodes, 0)
         return cls(
             bare_forest(forest.offsets, binary.arity),
             symbols.encode(forest)[binary.nodes],

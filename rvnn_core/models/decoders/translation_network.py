@@ -26,8 +26,8 @@ _BITS = np.array([HAS_CHILD, HAS_SIBLING])
 class NodeHead(Module):
     """A node's symbol, and whether it has a first child and a next sibling."""
 
-    def __init__(self, layers: FeedForward) -> None:
-        self.layers = layers
+    def __init__(self, layers: FeedForward, decoder: AttentiveDecoder) -> None:
+        self.layers, self.penalty = layers, decoder.penalty
 
     def logits(self, state: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         both = self.layers(state[2])
@@ -35,7 +35,7 @@ class NodeHead(Module):
 
     def loss(self, state: tuple[Tensor, ...], answer: Tensor) -> Tensor:
         symbol, branches = self.logits(state)
-        return cross_entropy(symbol, answer[0]) + cross_entropy(branches, answer[1])
+        return cross_entropy(symbol, answer[0]) + cross_entropy(branches, answer[1]) + self.penalty(state)
 
 
 class Growing(Cell):
@@ -55,7 +55,7 @@ class Growing(Cell):
         (symbols, branches), numbers = map(log_softmax, self.head.logits(state)), np.arange(1, len(self.table))
         best = symbols.max(keepdims=True)
         chosen = where(symbols == best, numbers, 1).max(keepdims=True)
-        return concat(*state, (chosen == numbers) @ self.table[1:], chosen, best, branches)
+        return concat(*state, (chosen == np.arange(len(self.table))) @ self.table, chosen, best, branches)
 
 
 class Grown(NamedTuple):
@@ -86,7 +86,7 @@ class TranslationNetwork(Network):
         self.decoder = AttentiveDecoder(
             recipe.dim, recipe.word_dim, rng, 2, LINKS * layout["moves"], layout["attention"]
         )
-        self.head = NodeHead(self.feed_forward(recipe.dim, len(self.target_symbols) - 1 + _BRANCHES, rng))
+        self.head = NodeHead(self.feed_forward(recipe.dim, len(self.target_symbols) - 1 + _BRANCHES, rng), self.decoder)
         self.growing = Growing(self.decoder, self.head, self.target_table)
 
     def word_tables(self) -> list[Parameter]:
