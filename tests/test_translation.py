@@ -82,8 +82,10 @@ def test_the_loss_its_gradient_and_decoding_match_a_recursive_oracle(seed, optio
 def test_it_learns_trees_of_any_kind_and_survives_saving(tmp_path):
     sources = rv.parse_trees("(S (NP (DT the) (NN cat)) (VP::1 sat)) (S (NP (NN dogs)) (VP::0 bark))", categories=True)
     targets = rv.parse_trees("(1 (2 le) (2 chat) (0 (3 s'assit))) (0 aboient (2 chiens))")
-    model = rv.TreeTranslator(dim=16, word_dropout=0, verbose=False).fit(zip(sources, targets, strict=True))
-    assert model.predict(sources) == targets, list(model.predict(sources))
+    model = rv.TreeTranslator(dim=16, epochs=120, decay=1, word_dropout=0, verbose=False).fit(
+        zip(sources, targets, strict=True)
+    )
+    assert model.predict(sources) == targets
     assert model.evaluate(sources, targets) == {"accuracy": 1, "finished": 1}
     assert model.score(sources, targets[::-1]) == 0
     assert len(model.predict([])) == 0 and len(model.predict(SOURCES)) == 3
