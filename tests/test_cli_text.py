@@ -100,6 +100,8 @@ def test_a_picture(typed):
         ([*TRAIN, "--force"], "text,label\na,x\nb,\n", "line 3 has no label"),
         ([*TRAIN, "--force"], "text,label\na,Pos\nb,neg\nc,pos\n", "line 4 has the label 'pos'.*line 2 has 'Pos'"),
         ([*TRAIN, "--force", "--task", "regression"], "text;label\na;1,5\n", "line 2.*not a finite number"),
+        ([*TRAIN, "--force"], "text,label\na,neg\nb,neg.\n", "write one class in one way"),
+        ([*TRAIN, "--force"], "text,label\n,x\n ,y\n", "column text is empty"),
         (["evaluate", "model", "reviews.csv"], "text,label\na,1\nb,7\n", "line 3.*label 7"),
         ([*PREDICT, "--input", "reviews.csv", "--text-column", "body"], TABLE, "column body"),
         ([*PREDICT, "--input", "reviews.csv", "--out", "reviews.csv", "--force"], TABLE, "one of the input files"),

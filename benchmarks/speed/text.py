@@ -4,7 +4,6 @@ python benchmarks/speed/text.py --sst DATA/sst [--lines 1000000]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,14 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "accuracy"))
 from tables import table
 from text import plain_text
 
+# A process starts with the peak memory of its parent, so the parent must be small.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def best_seconds(action: Callable[[], object], runs: int = 3) -> float:
     times = []
@@ -32,12 +39,9 @@ def best_seconds(action: Callable[[], object], runs: int = 3) -> float:
 
 def command(*arguments: str) -> tuple[float, float]:
     """The seconds and the peak megabytes of `rvnn predict` in a new process."""
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen([sys.executable, "-m", "rvnn_core", "predict", *arguments], stdout=quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"rvnn predict failed with status {status}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    launcher = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "rvnn_core", "predict", *arguments]
+    seconds, peak = map(float, subprocess.check_output(launcher).split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def on_lines(texts: list[str], count: int) -> tuple[float, float]:
@@ -55,9 +59,8 @@ def main() -> int:
     parser.add_argument("--lines", type=int, default=80_000, help="of the larger file")
     arguments = parser.parse_args()
     texts = list(map(plain_text, rv.read_trees(arguments.sst / "train.txt")))
-    # The children come first: one that is forked from a large parent reports the parent's memory.
     start_up = min(command("The plot is not very good.")[0] for _ in range(3))
-    (_, small), (seconds, large) = on_lines(texts, 20_000), on_lines(texts, arguments.lines)
+    (_, small), (seconds, large) = on_lines(texts, arguments.lines // 4), on_lines(texts, arguments.lines)
     model = rv.load(rv.pretrained.SENTIMENT)
     rates = {
         "`predict`": len(texts) / best_seconds(lambda: model.predict(texts)),
@@ -66,7 +69,7 @@ def main() -> int:
     }
     rows = [(f"{what}, sentences/s", f"{rate:,.0f}", "2,000", rate >= 2000) for what, rate in rates.items()]
     rows += [
-        ("Its peak memory, against 20,000 lines", f"{large:.0f} / {small:.0f} MB", "1.2x", large <= 1.2 * small),
+        ("Its peak memory, against a quarter of them", f"{large:.0f} / {small:.0f} MB", "1.2x", large <= 1.2 * small),
         ("One sentence in a new process, seconds", f"{start_up:.2f}", "1.5", start_up <= 1.5),
     ]
     print(table(["work", "measured", "target", "result"], [[*row, "met" if met else "MISSED"] for *row, met in rows]))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ def read_texts(
     if not rows:
         raise InputError(f"{table.name} has a header and no rows")
     texts, cells, places = zip(*rows, strict=True)
+    if not any(map(str.strip, texts)):
+        raise InputError(f"{table.name}: the column {table.header[text]} is empty; name the one that holds the texts")
     if not all(cells):
         raise InputError(f"{places[cells.index('')]} has no {table.header[label]}; fill it in, or remove the row")
     labels = list(map(_number, cells, places)) if numeric else _classes(cells, places)
@@ -84,7 +87,7 @@ def _classes(cells: tuple[str, ...], places: tuple[str, ...]) -> list[Label]:
         return [int(cell.partition(".")[0]) for cell in cells]
     spellings: dict[str, str] = {}
     for name in names:
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
+        if (first := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
             raise InputError(
                 f"{places[cells.index(name)]} has the label {name!r}, and {places[cells.index(first)]} has {first!r}; "
                 "write one class in one way"
