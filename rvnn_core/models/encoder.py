@@ -201,7 +201,7 @@ class Encoder(Network):
         if self.features is None:
             return self.embedding
         width = self.embedding.shape[1] + self.features.width
-        return Tensor(np.zeros((0, width), self.dtype))
+        return Tensor(np.zeros((0, width), self.dtype)).to(self.embedding.device)
 
     def _check(self, trees: Encoded) -> None:
         ids = trees.ids if trees.inputs is None else trees.input_rows()

@@ -8,7 +8,7 @@ from ..structure.plan import plan_for
 from ..structure.recording import Mode
 from ..structure.words import WordCell
 from ..trees import Forest
-from ..trees.binarizing import with_added_nodes
+from ..trees.binarizing import rules_for, with_added_nodes
 from ..trees.reshape import has_input
 
 _MOST_CHILDREN = 8  # unless asked for: an N-ary cell's weights grow with the square of N
@@ -22,7 +22,7 @@ def most_children(forest: Forest, has_fields: bool) -> int:
 
 def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
     """[children, has an input]: whether the cell takes such a node. The last row serves all higher numbers."""
-    mode = Mode(table.dtype, table.shape[1:], device=next((w.device for w in cell.parameters()), table.device))
+    mode = Mode(table.dtype, table.shape[1:], device=table.device)
     if hasattr(cell, "word"):
         mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
     return plan_for(cell, None, mode, "reference").recording.routing.choice >= 0
@@ -30,18 +30,8 @@ def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
 
 def fitted_to(accepted: np.ndarray, forest: Forest) -> tuple[Forest, np.ndarray | None]:
     """The trees with nodes added, and a mask of the old nodes; or the same trees and None."""
-
-    def takes(children: np.ndarray | int, inputs: np.ndarray | int) -> np.ndarray:
-        return accepted.ravel().take(2 * np.minimum(children, len(accepted) - 1) + inputs)
-
-    if accepted.all() or not takes(2, 0):
+    if accepted.all() or not accepted[min(2, len(accepted) - 1), 0]:
         return forest, None
-    inputs = has_input(forest)
-    refused = ~takes(forest.arity, inputs)
-    if not refused.any():
-        return forest, None
-    lowered = refused & inputs & ~takes(2, 1)
-    children = forest.arity + lowered
-    refused &= ~takes(children, inputs & ~lowered)
-    binary = with_added_nodes(forest, lowered, refused & (children == 1), refused & (children > 2))
-    return binary.forest, ~binary.added
+    # Results are put in the caller's order from the old trees, so the new ones need no numbering.
+    binary = with_added_nodes(forest._replaced(numbering=None), rules_for(accepted.tobytes()))
+    return (forest, None) if binary.forest.n_nodes == forest.n_nodes else (binary.forest, ~binary.added)

@@ -9,6 +9,7 @@ import numpy as np
 from ..trees import Forest, Lexicon, Tree, as_forest, spellings
 
 UNKNOWN = 0
+_UNTRIED, _NODES_FOR_A_CALL = -2, 10
 
 
 class Vocabulary:
@@ -20,7 +21,7 @@ class Vocabulary:
     def __init__(self, words: Iterable[str]) -> None:
         self.words = tuple(words)
         self._rows = dict(zip(self.words, range(1, len(self)), strict=True))
-        self._translations: WeakKeyDictionary[Lexicon, np.ndarray] = WeakKeyDictionary()
+        self._translations: WeakKeyDictionary[Lexicon, tuple[np.ndarray, int]] = WeakKeyDictionary()
 
     @classmethod
     def of(cls, trees: Forest | Iterable[Tree]) -> "Vocabulary":
@@ -48,14 +49,19 @@ class Vocabulary:
     def encode(self, trees: Forest | Iterable[Tree]) -> np.ndarray:
         """Each node's row, or -1 where it has no word: the `ids` that `fold` takes."""
         forest = as_forest(trees)
-        translation = self._translations.get(forest.lexicon)
-        if translation is None:
-            words = forest.lexicon.words
-            translation = np.array([*map(self._rows.get, words, repeat(UNKNOWN)), -1], np.int32)
-            for token in np.flatnonzero(translation == UNKNOWN).tolist():
-                translation[token] = self.row(words[token])
-            self._translations[forest.lexicon] = translation
-        return translation.take(forest.tokens)
+        words, known = forest.lexicon.words, self._translations.get(forest.lexicon)
+        if known is None:
+            rows = np.array([*map(self._rows.get, words, repeat(_UNTRIED)), -1], np.int32)
+            known = rows, int(np.count_nonzero(rows == _UNTRIED))
+        rows, credit = known
+        if credit >= 0:
+            # Other spellings are slow to try, and a slice shares a large lexicon. All are tried once that has paid.
+            credit -= forest.n_nodes + _NODES_FOR_A_CALL
+            tokens = np.arange(len(words)) if credit < 0 else np.unique(forest.tokens)
+            for token in tokens[rows[tokens] == _UNTRIED].tolist():
+                rows[token] = self.row(words[token])
+            self._translations[forest.lexicon] = rows, credit
+        return rows.take(forest.tokens)
 
     def __reduce__(self) -> tuple:
         return Vocabulary, (self.words,)

@@ -1,5 +1,6 @@
 """Give every inner node two children, and take that back. Nodes are only added: each old one keeps its label."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
 from rvnn_core.trees.forest import Forest, Trees, as_forest
+from rvnn_core.trees.integers import INT64, frozen
 from rvnn_core.trees.reshape import has_input
+from rvnn_kernels.shapes.adding import LOWERED, PADDED, SPLIT, added_nodes
 
 BRANCHINGS = ("balanced", "left", "right")
-_LOWERED, _EMPTY, _OLD = range(3)  # the kinds of node
 
 
 class Binarized(NamedTuple):
@@ -34,36 +36,39 @@ def binarize(trees: Trees, branching: str = "balanced", *, keep_unary: bool = Fa
     forest = as_forest(trees)
     if branching not in BRANCHINGS:
         raise InputError(f"branching must be one of {', '.join(BRANCHINGS)}, not {branching!r}")
-    lowered = has_input(forest) & (forest.arity > 0)
-    children = forest.arity + lowered
-    return with_added_nodes(forest, lowered, (children == 1) & (not keep_unary), children > 2, branching)
+    accepted = np.array([[1, 1], [keep_unary, 0], [1, 0], [0, 0]], bool)
+    return with_added_nodes(forest, rules_for(accepted.tobytes()), branching)
 
 
-def with_added_nodes(
-    forest: Forest, lowered: np.ndarray, padded: np.ndarray, split: np.ndarray, branching: str = "balanced"
-) -> Binarized:
-    """The three rules of `binarize`, each applied to the nodes of its mask."""
-    old, first = np.arange(forest.n_nodes), shape.first_leaves(forest.arity)
-    # A first child goes before its parent's leftmost leaf, the highest parent's first. A last one goes just before it.
-    owners = np.concatenate([old[lowered][::-1], old[padded], old])
-    kinds = np.repeat([_LOWERED, _EMPTY, _OLD], [lowered.sum(), padded.sum(), len(old)])
-    order = np.argsort(np.where(kinds == _LOWERED, first[owners], owners), kind="stable")
-    owners, kinds = owners[order], kinds[order]
-    arity = np.where(kinds == _OLD, (forest.arity + lowered + padded)[owners], 0)
+@cache
+def rules_for(accepted: bytes) -> np.ndarray:
+    """The rules that leave only the kinds of node in a table of booleans, [children, has an input].
 
-    is_split, parents = split[owners] & (kinds == _OLD), shape.parents(arity)
-    copies = 1 + _joins_after(parents, arity, is_split, branching)
-    nodes, is_join = np.repeat(np.arange(len(arity)), copies), np.ones(copies.sum(), bool)
-    is_join[shape.offsets_of(copies)[:-1]] = False
-    sources, kinds = owners[np.where(is_join, parents[nodes], nodes)], np.where(is_join, _EMPTY, kinds[nodes])
-    arity = np.where(is_join | is_split[nodes], 2, arity[nodes])
+    Its last row serves all higher numbers, and it must accept two children.
+    """
+    table = np.frombuffer(accepted, bool).reshape(-1, 2)
+    rules = np.zeros((max(len(table), 4), 2), np.int32)
+    takes = table[np.minimum(np.arange(len(rules) + 1), len(table) - 1)]
+    for arity, own in np.argwhere(~takes[1:-1]) + np.array([1, 0]):
+        lowered = bool(own and not takes[2, 1])
+        children = arity + lowered
+        rules[arity, own] = LOWERED * lowered
+        if not takes[children, int(own and not lowered)]:
+            rules[arity, own] += PADDED if children == 1 else SPLIT
+    return rules
 
-    is_old = kinds == _OLD
-    offsets = np.append(0, np.flatnonzero(is_old)[forest.roots] + 1)
-    inputs = np.where((kinds == _LOWERED) | (is_old & ~lowered[sources]), sources, -1)
+
+def with_added_nodes(forest: Forest, rules: np.ndarray, branching: str = "balanced") -> Binarized:
+    arity, sources, own, inputs = added_nodes(forest.arity, has_input(forest), rules, BRANCHINGS.index(branching))
+    added = own < 0
+    if len(added) == forest.n_nodes:
+        return Binarized(forest, added, sources)
+    shape.check_size(len(added))
+    offsets = np.zeros_like(forest.offsets)
+    offsets[1:] = (~added).nonzero()[0][forest.roots] + 1
     # Added nodes are numbered after all old ones.
-    keys = None if forest.numbering is None else np.where(is_old, forest.numbering[sources], shape.MAX_NODES)
-    return Binarized(_rebuilt(forest, offsets, arity, np.where(is_old, sources, -1), inputs, keys), ~is_old, sources)
+    keys = None if forest.numbering is None else np.where(added, shape.MAX_NODES, forest.numbering[sources])
+    return Binarized(_rebuilt(forest, offsets, arity, own, inputs, keys), added, sources)
 
 
 def unbinarize(forest: Forest, added: ArrayLike) -> Forest:
@@ -87,39 +92,21 @@ def unbinarize(forest: Forest, added: ArrayLike) -> Forest:
     return _rebuilt(forest, shape.offsets_of(~added)[forest.offsets], arity, kept, inputs[kept], keys)
 
 
-def _joins_after(parents: np.ndarray, arity: np.ndarray, is_split: np.ndarray, branching: str) -> np.ndarray:
-    """In post-order, how many added nodes follow each child of a split node. The last join is that node itself."""
-    children = np.flatnonzero(is_split[parents] & (parents >= 0))
-    children = children[np.argsort(parents[children], kind="stable")]
-    counts = arity[is_split]
-    place, total = shape.ranges(np.ones_like(counts), counts), np.repeat(counts, counts)
-    if branching == "balanced":  # as the carries of a binary counter
-        joins = np.bitwise_count((place & -place) - 1) + (place == total) * (np.bitwise_count(total) - 1)
-    else:
-        joins = (place > 1) * 1 if branching == "left" else (place == total) * (total - 1)
-    after = np.zeros(len(arity), np.int64)
-    after[children] = joins.astype(np.int64) - (place == total)
-    return after
-
-
 def _rebuilt(
     forest: Forest, offsets: np.ndarray, arity: np.ndarray, own: np.ndarray, inputs: np.ndarray, keys: np.ndarray | None
 ) -> Forest:
     """A node has the label and category of the old node `own`, and the word and fields of `inputs`. -1 is none."""
 
     def of(codes: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        return np.append(codes, -1)[nodes]
+        return frozen(codes.take(nodes) | (nodes >> 31))  # -1 sets every bit
 
-    return Forest.from_arrays(
-        offsets,
-        arity,
-        of(forest.tokens, inputs),
-        forest.lexicon,
-        of(forest.labels, own),
-        forest.label_names,
-        forest.origins,
-        of(forest.categories, own),
-        forest.category_names,
-        forest._fields_of(inputs),
-        None if keys is None else shape.ranks(offsets, keys),
+    return forest._replaced(
+        offsets=frozen(offsets, INT64),
+        arity=frozen(arity),
+        tokens=of(forest.tokens, inputs),
+        labels=of(forest.labels, own),
+        categories=of(forest.categories, own),
+        fields=forest._fields_of(inputs),
+        numbering=None if keys is None else frozen(shape.ranks(offsets, keys)),
+        _binary=False,
     )

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.trees import shape
 from rvnn_core.trees.forest import Forest
-from rvnn_core.trees.integers import checked_integers
+from rvnn_core.trees.integers import INT64, checked_integers, frozen
 
 
 def subtrees(forest: Forest, roots: ArrayLike) -> tuple[Forest, np.ndarray]:
@@ -25,15 +25,26 @@ def chains(forest: Forest) -> Forest:
     A node with fields counts as a word.
     """
     has_word = has_input(forest)
-    counts = np.diff(shape.offsets_of(has_word)[forest.offsets])
-    has_word[forest.roots[counts == 0]] = True  # a tree with no words stays, as one empty node
-    order = shape.reading_order(shape.first_leaves(forest.arity))
-    nodes, offsets = order[has_word[order]], shape.offsets_of(np.maximum(counts, 1))
-    arity, labels = np.ones_like(nodes), np.full_like(nodes, -1)
+    counts = np.add.reduceat(has_word, forest.offsets[:-1], dtype=np.int64) if len(forest) else forest.offsets[1:]
+    if not counts.all():  # a tree with no words stays, as one empty node
+        has_word[forest.roots[counts == 0]], counts = True, np.maximum(counts, 1)
+    nodes, offsets = has_word.nonzero()[0], shape.offsets_of(counts)
+    if forest.arity.take(nodes).any():  # the word of an inner node comes before its children's
+        order = shape.reading_order(shape.first_leaves(forest.arity))
+        nodes = order[has_word[order]]
+    arity, labels = np.empty((2, len(nodes)), np.int32)
+    arity[:], labels[:] = 1, -1
     arity[offsets[:-1]], labels[offsets[1:] - 1] = 0, forest.labels[forest.roots]
-    arrays = arity, forest.tokens[nodes], forest.lexicon, labels, forest.label_names
-    categories = forest.categories[nodes], forest.category_names
-    return Forest.from_arrays(offsets, *arrays, forest.origins, *categories, forest._fields_of(nodes))
+    return forest._replaced(
+        offsets=frozen(offsets, INT64),
+        arity=frozen(arity),
+        tokens=frozen(forest.tokens.take(nodes)),
+        labels=frozen(labels),
+        categories=frozen(forest.categories.take(nodes)),
+        fields=forest._fields_of(nodes),
+        numbering=None,
+        _binary=False,
+    )
 
 
 def has_input(forest: Forest) -> np.ndarray:

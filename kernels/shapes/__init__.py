@@ -1,0 +1,1 @@
+"""Changes to the shapes of trees, which models make on every call."""
