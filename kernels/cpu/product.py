@@ -20,7 +20,16 @@ _PANEL_ROWS_IN_CACHE = 128 * 1024 // (2 * VECTOR_BYTES)
 
 
 def _tile(
-    rows: int, vectors: int, depth: Value, a: Rows, a_step: Value, panel: Rows, adds: Value, start: Rows, out: Rows
+    rows: int,
+    vectors: int,
+    depth: Value,
+    a: Rows,
+    a_step: Value,
+    panel: Pointer,
+    panel_step: Value,
+    adds: Value,
+    start: Rows,
+    out: Rows,
 ) -> None:
     """out = a · panel, plus `start` if `adds`, with every sum in a register."""
     zero, count = out(0).zero, out(0).count
@@ -29,12 +38,15 @@ def _tile(
     sets = [{place: Variable(zero) for place in places} for _ in range(min(4, 2 * TILE_ROWS // len(places)))]
     turn = 4 if rows >= TILE_ROWS - 1 else max(2, len(sets))
     whole = depth // turn * turn
+    # One offset serves all rows. Left alone, LLVM derives each address from the one before, and waits for that.
+    starts, column, line = [a(row) for row in range(rows)], Variable(depth.like(0)), Variable(depth.like(0))
     for first, end, step in (0, whole, turn), (whole, depth, 1):
-        for k in loop(first, end, step):
+        for _ in loop(first, end, step):
             for ahead in range(step):
-                weights = {i * count: panel(k + ahead)[i * count] for i in range(vectors)}
+                weights = {i * count: (panel + line.value)[i * count] for i in range(vectors)}
                 for (row, i), total in sets[ahead % len(sets)].items():
-                    total.value = a(row).repeated((k + ahead) * a_step).fma(weights[i], total.value)
+                    total.value = starts[row].repeated(column.value).fma(weights[i], total.value)
+                column.value, line.value = (column.value + a_step).opaque(), (line.value + panel_step).opaque()
     for other in sets[1:]:
         for place, total in sets[0].items():
             total.value += other[place].value
@@ -68,9 +80,9 @@ def _strip(
     for rows in cases(height, range(1, TILE_ROWS + 1)):
         for vectors, first, end in (2, 0, whole), (1, whole, total):
             for p in loop(first, end):
-                panel, left = _rows(panels + p * panel_stride, panel_step), p * (2 * count)
+                panel, left = panels + p * panel_stride, p * (2 * count)
                 before, after = _rows(start + left, start_stride), _rows(out + left, out_stride)
-                _tile(rows, vectors, depth, _rows(a, a_stride), a_step, panel, adds, before, after)
+                _tile(rows, vectors, depth, _rows(a, a_stride), a_step, panel, panel_step, adds, before, after)
 
 
 def _rows(first: Pointer, stride: Value) -> Rows:

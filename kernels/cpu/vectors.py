@@ -93,6 +93,10 @@ class Value:
         mask = ir.Constant(ir.VectorType(I32, len(picks)), list(picks))
         return Value(builder().shuffle_vector(self.ir, other.ir, mask))
 
+    def opaque(self) -> "Value":
+        """The same integer, of which the optimiser knows nothing."""
+        return Value(builder().asm(ir.FunctionType(self.ir.type, [self.ir.type]), "", "=r,0", [self.ir], False))
+
     def splat(self, count: int) -> "Value":
         empty = ir.Constant(ir.VectorType(self.element, count), ir.Undefined)
         first = Value(builder().insert_element(empty, self.ir, I32(0)))
