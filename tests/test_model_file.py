@@ -107,7 +107,6 @@ def test_the_layout_of_version_2(path):
         "settings",
         "history",
         "cell",
-        "cell_sample",
         "word_dim",
         "recipe",
         "category_pairs",

@@ -1,9 +1,9 @@
-"""Many steps in one call are exactly the steps taken one by one. A crew of threads agrees with one thread."""
+"""Many steps in one call are exactly the steps taken one by one. Crews and sweeps agree with the reference."""
 
 import numpy as np
 import pytest
 from oracles import DTYPES, assert_all_close, assert_identical, compiled_passes, fold_all
-from strategies import random_forest, strong_cell, word_table
+from strategies import chain, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
 from rvnn_core.cli.grammar import treebank
@@ -57,3 +57,21 @@ def test_a_crew_shares_a_lone_tree(name, dim, dtype, set_threads):
         assert lanes[-1] == 1
         assert_all_close(found, expected)
         assert_identical(fold_all(cell, forest, table), found)
+
+
+@pytest.mark.parametrize("at", ["nodes", "roots"])
+@pytest.mark.parametrize("name", ["treernn", "surnn", "attention"])
+def test_threads_sweep_their_own_trees(name, at, set_threads):
+    parts = random_forest(150, 12, name != "attention"), chain(1500), random_forest(60, 2)
+    forest, cell = rv.Forest.concatenate(parts), strong_cell(name, 5, 3, **{"categories": 3} if name == "surnn" else {})
+    table, categories = word_table(forest, 3), np.arange(forest.n_nodes) % 3
+    expected = rv.fold(cell, forest, table, forest.tokens, categories=categories, at=at, runner="reference").numpy()
+    for threads in (1, 2, 5):
+        set_threads(threads)
+        with compiled_passes() as passes:
+            found = rv.fold(cell, forest, table, forest.tokens, categories=categories, at=at)
+        assert passes == []
+        np.testing.assert_allclose(found.numpy(), expected, atol=1e-12)
+    with pytest.raises(rv.InputError, match=r"tree 210, .* an id outside the table"):
+        ids = np.where(np.arange(forest.n_nodes) == forest.offsets[-2], len(table), forest.tokens)
+        rv.fold(cell, forest, table, ids, categories=categories, at=at)

@@ -21,10 +21,10 @@ READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the sa
 NODES, ROOTS, LEAVES = range(3)  # where the head runs
 _HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
-_REQUEST = integers(
-    "offsets arity ids out choice flags memory own_kinds trees lanes kinds routines table_rows scored backward top_down"
+REQUEST = integers(
+    "offsets arity ids choice flags out memory own_kinds trees lanes kinds routines table_rows scored backward top_down"
 )
-_request_at, _pack = record_reader(_REQUEST), struct.Struct(f"{len(_REQUEST)}q").pack
+request_at, _pack = record_reader(REQUEST), struct.Struct(f"{len(REQUEST)}q").pack
 
 
 @helper
@@ -103,7 +103,7 @@ def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: i
 
 
 def _schedule(address: int, phase: int, number: int) -> None:
-    job, small = _request_at(address, number), np.int32(0)
+    job, small = request_at(address, number), np.int32(0)
     offsets, trees, arity, ids = (
         pointer(job.offsets, address),
         job.trees,
@@ -262,14 +262,33 @@ def _schedule(address: int, phase: int, number: int) -> None:
 
 
 @cache
-def _scheduler() -> Any:
+def scheduler() -> Any:
     return compile_kernel(_schedule, "the scheduler")
 
 
-def _room(nodes: Any, routines: int, lanes: Any, backward: bool) -> tuple[Any, Any]:
+def room(nodes: Any, routines: int, lanes: Any, backward: bool) -> tuple[Any, Any]:
     """The integers of a schedule, and the bytes needed to make it."""
     length = _HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32
     return length, 4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80)
+
+
+def request(
+    offsets: np.ndarray,
+    arity: np.ndarray,
+    ids: np.ndarray,
+    choice: np.ndarray,
+    flags: np.ndarray,
+    table_rows: int,
+    lanes: int,
+    scored: int,
+    backward: bool,
+    top_down: bool,
+    out: int = 0,
+    memory: int = 0,
+    kinds: int = 0,
+) -> bytearray:
+    arrays, sizes = map(address_of, (offsets, arity, ids, choice, flags)), (len(choice) - 1, len(flags), table_rows)
+    return bytearray(_pack(*arrays, out, memory, kinds, len(offsets) - 1, lanes, *sizes, scored, backward, top_down))
 
 
 def make_schedule(
@@ -289,12 +308,11 @@ def make_schedule(
 
     `kinds`, contiguous int32, gives each node's row of `choice` in place of the one that its shape gives.
     """
-    length, room = _room(len(arity), len(flags), lanes, backward)
-    out, memory = np.empty(length, np.int32), Workspace(room)
-    arrays = map(address_of, (offsets, arity, ids, out, choice, flags))
-    sizes = len(offsets) - 1, lanes, len(choice) - 1, len(flags), table_rows
-    job = _pack(*arrays, memory.address, 0 if kinds is None else address_of(kinds), *sizes, scored, backward, top_down)
-    launch(_scheduler().address, bytearray(job), 0, 1, 1)
+    length, space = room(len(arity), len(flags), lanes, backward)
+    out, memory = np.empty(length, np.int32), Workspace(space)
+    places = address_of(out), memory.address, 0 if kinds is None else address_of(kinds)
+    job = request(offsets, arity, ids, choice, flags, table_rows, lanes, scored, backward, top_down, *places)
+    launch(scheduler().address, job, 0, 1, 1)
     return Schedule(out)
 
 
@@ -312,18 +330,18 @@ def make_schedules(
     count, trees = len(lanes), (len(offsets) - 1) // len(lanes)
     firsts = offsets[:-1:trees]
     own_offsets = offsets[np.arange(0, count * trees, trees)[:, None] + np.arange(trees + 1)] - firsts[:, None]
-    lengths, rooms = _room(own_offsets[:, -1], len(flags), lanes, True)
-    starts, room, threads = lengths.cumsum() - lengths, padded(int(rooms.max()), CACHE_LINE), get_threads()
-    out, memory = np.empty(lengths.sum(), np.int32), Workspace(room * threads)
-    fixed = address_of(choice), address_of(flags), memory.address, 0, trees, 0, len(choice) - 1, len(flags), table_rows
-    jobs = np.frombuffer(bytearray(_pack(0, 0, 0, 0, *fixed, scored, True, False)) * count, _REQUEST)
+    lengths, rooms = room(own_offsets[:, -1], len(flags), lanes, True)
+    starts, space, threads = lengths.cumsum() - lengths, padded(int(rooms.max()), CACHE_LINE), get_threads()
+    out, memory = np.empty(lengths.sum(), np.int32), Workspace(space * threads)
+    first = request(own_offsets[0], arity, ids, choice, flags, table_rows, 0, scored, True, False, 0, memory.address)
+    jobs = np.frombuffer(first * count, REQUEST)
     jobs["offsets"] = address_of(own_offsets) + own_offsets.strides[0] * np.arange(count)
     jobs["arity"], jobs["ids"] = address_of(arity) + 4 * firsts, address_of(ids) + 4 * firsts
     jobs["out"], jobs["lanes"] = address_of(out) + 4 * starts, lanes
-    jobs["memory"] += room * (np.arange(count) % threads)
+    jobs["memory"] += space * (np.arange(count) % threads)
     # Each launch makes one schedule on every thread.
     launches = [
-        (_scheduler().address, address_of(jobs) + k * jobs.itemsize, 0, 1, min(threads, count - k))
+        (scheduler().address, address_of(jobs) + k * jobs.itemsize, 0, 1, min(threads, count - k))
         for k in range(0, count, threads)
     ]
     launch_all(np.array(launches), None)

@@ -34,11 +34,12 @@ def address_of(array: np.ndarray) -> int:
 class Workspace:
     """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does."""
 
-    __slots__ = ("address", "block")
+    __slots__ = ("address", "block", "size")
     _spare: ClassVar[deque[tuple[int, np.ndarray]]] = deque(maxlen=16)
     _MOST_KEPT, _LARGE, _MOST_LARGE = 1 << 28, 1 << 24, 4  # so a step of many small passes finds them all again
 
     def __init__(self, size: int) -> None:
+        self.size = size
         try:
             self.address, self.block = self._spare.pop()
             if self.block.size >= size:

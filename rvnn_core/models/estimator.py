@@ -11,6 +11,7 @@ from .. import pretrained
 from ..autodiff import Module
 from ..autodiff.arrays import check_device
 from ..autodiff.tensor import storage
+from ..cells import CELLS
 from ..errors import InputError
 from ..structure import Cell
 from ..training import model_file, rounding
@@ -99,7 +100,7 @@ class Estimator:
         settings = {name: plain(getattr(self, name)) for name in kind._defaults() if name not in _UNSAVED}
         description: dict[str, Any] = {"estimator": kind.__name__, "settings": settings, "history": self.history_}
         description["run"] = vars(self).get("run_")
-        if isinstance(cell := getattr(self.network_, "cell", None), Cell):
+        if isinstance(cell := getattr(self.network_, "cell", None), Cell) and type(cell) not in CELLS.values():
             description["cell_sample"] = cell_state.sample_of(cell)
         for name, part in self._parts().items():
             description.setdefault("parts", {})[name], inner = part._contents(compact)
@@ -171,8 +172,11 @@ def _rebuilt(
     model.history_ = description["history"]
     own = {name: array for name, array in weights.items() if name.partition("/")[0] not in parts}
     _fill(model.network_, rounding.unpacked(own))
-    if cell is not None and description.get("cell_sample"):
-        cell_state.check_sample(model.network_.cell, description["cell_sample"])
+    sample = description.get("cell_sample")
+    if cell is not None and description.get("cell", {}).get("built_in"):
+        sample = cell_state.sample_of(_rebuilt(description, weights, None, given).network_.cell)
+    if cell is not None and sample:
+        cell_state.check_sample(model.network_.cell, sample)
     return model
 
 

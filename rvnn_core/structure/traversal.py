@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from rvnn_kernels.cpu import sweep
 from rvnn_kernels.cuda.machine import Pass as CudaPass
 
 from ..autodiff import Op, RowGradient, Tensor
@@ -19,7 +20,7 @@ from .cell import Cell
 from .dropout import noise_seed
 from .memory import Memory, Reading
 from .plan import Plan, plan_for
-from .recording import Head, Mode, Roots, unflattened
+from .recording import Head, Mode, Recording, Roots, unflattened
 from .stepping import Stepping
 
 MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bits
@@ -76,6 +77,11 @@ def traverse(
     routing = recording.routing if sparse else recording.dense_routing
     if type(tape) is Stepping:
         return tape.take_steps(plan, forest, inputs, rows, routing, at, targets, categories, rng)
+    if sweep.suits(plan.runner, nodes, len(forest)) and _is_plain(mode, recording, at):
+        plan.load(weights)
+        swept = sweep.sweep(plan.runner, forest.offsets, forest.arity, rows, *routing, table, categories, PLACES[at])
+        if swept is not None:
+            return _results(recording, _output(recording, swept))
     top_down, lanes = roots is not None, plan.runner.lanes(nodes, len(forest))
     kinds = (
         None if sides is None else sided_kinds(forest, checked_ids(sides, nodes, "sides", "node", range(2)), top_down)
@@ -91,11 +97,24 @@ def traverse(
     else:
         reading, done = None, plan.runner.forward(order, table, targets, seed, categories)
 
-    shapes = recording.output_shapes
-    output = Tensor(done.output if recording.output_is_tuple else done.output.reshape(-1, *shapes[0]))
+    output = _output(recording, done.output)
     if taped:
         tape.remember(_Traversal(plan, done, sparse, reading), [inputs, *weights], output)
-    return unflattened(output, shapes) if recording.output_is_tuple else output
+    return _results(recording, output)
+
+
+def _is_plain(mode: Mode, recording: Recording, at: str) -> bool:
+    """Whether it is a pass upwards that needs nothing but the trees and their inputs."""
+    extras = mode.differentiable, mode.target_shape is not None, mode.roots, mode.sided, recording.attends
+    return not any(extras) and not recording.uses_noise and at != "leaves"
+
+
+def _output(recording: Recording, rows: Array) -> Tensor:
+    return Tensor(rows if recording.output_is_tuple else rows.reshape(-1, *recording.output_shapes[0]))
+
+
+def _results(recording: Recording, output: Tensor) -> Any:
+    return unflattened(output, recording.output_shapes) if recording.output_is_tuple else output
 
 
 class _Traversal(Op):
