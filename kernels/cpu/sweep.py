@@ -20,7 +20,9 @@ from .replay import STAGES
 from .threads import get_threads, launch
 
 _GROUP_NODES, _MOST_WORK = 2048, 16_384
-_SWEEP = integers("refused lanes memory lane_bytes scheduler replay job request schedule offsets space pass_start itemsize")
+_SWEEP = integers(
+    "refused lanes memory lane_bytes scheduler replay job request schedule offsets space pass_start itemsize"
+)
 _sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{len(_SWEEP)}q").pack
 _JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, levels.REQUEST.itemsize
 
@@ -60,7 +62,9 @@ def _sweep(address: int, phase: int, lane: int) -> None:
             sweep.refused = 1
             return
         job.categories = whole.categories + 4 * node
-        job.output = whole.output + (first if asked.scored == levels.ROOTS else node) * job.output_width * sweep.itemsize
+        job.output = (
+            whole.output + (first if asked.scored == levels.ROOTS else node) * job.output_width * sweep.itemsize
+        )
         for stage in range(STAGES):
             call_kernel(sweep.replay, own, stage, 0)
 
@@ -93,6 +97,8 @@ def sweep(
     *starts, lane_bytes = accumulate(padded(size, CACHE_LINE) + CACHE_LINE for size in sizes)
     memory, templates = Workspace(lanes * lane_bytes), [np.frombuffer(record) for record in (done.job, request)]
     kernels = levels.scheduler().address, machine.kernel
-    record = bytearray(_pack(0, lanes, memory.address, lane_bytes, *kernels, *map(address_of, templates), *starts, inputs.itemsize))
+    record = bytearray(
+        _pack(0, lanes, memory.address, lane_bytes, *kernels, *map(address_of, templates), *starts, inputs.itemsize)
+    )
     launch(_kernel().address, record, 0, 1, lanes)
     return None if any(record[:8]) else done.output
