@@ -62,7 +62,7 @@ class Recipe:
                 raise InputError(f"{name} must be {'a positive number' if name == 'clip' else wanted}, not {value!r}")
 
 
-SETTINGS = tuple(field.name for field in fields(Recipe))
+SETTINGS = tuple(field.name for field in fields(Recipe) if field.name != "decay_epochs")
 
 _TUNED_WORDS: dict[str, Any] = {
     "word_optimizer": "sgd",
