@@ -178,3 +178,73 @@ def test_fields_and_labels_go_on_nodes_words_or_roots():
         forest.with_fields({"cost": [1]})
     with pytest.raises(rv.InputError, match="is text in one tree, but a number in another"):
         rv.Forest([tree, rv.Tree(fields={"kind": 1})])
+
+
+def test_values_for_words_follow_the_sentence_and_not_the_heads():
+    forest = rv.from_spacy([Doc(["dogs", "bark", "loudly"], [1, 1, 1]), Doc(["hi", "bye"], [0, 1])])
+    words = ["dogs", "bark", "loudly", "hi", "bye"]
+    placed = forest.with_fields({"own": words}, at="words").with_labels(words, at="words")
+    for tree in placed:
+        assert all(node.word == node.fields.get("own") == node.label for node in (tree, *tree.children))
+    bracketed = rv.parse_trees("(1 saw (2 I) (2 it))")
+    assert bracketed.with_labels(bracketed[0].words, at="words") == rv.parse_trees("(saw saw (I I) (it it))")
+
+
+def test_a_forests_own_field_stays_on_its_nodes():
+    forest = rv.from_parents([[-1, 0, 0]], fields={"cost": [[1, 2, 3]]})
+    assert forest.with_fields(forest.fields) == forest
+
+
+def test_an_empty_cell_of_a_table_is_no_parent():
+    assert rv.from_parents([np.array([np.nan, 0, 0])]) == rv.from_parents([[-1, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "options", [{"children": "plans"}, {"fields": ["Plan Row"]}, {"label": "Plan_Rows"}, {"category": "Plan rows"}]
+)
+def test_a_misspelt_key_is_refused(options):
+    with pytest.raises(rv.InputError, match="but some have 'Plan"):
+        rv.from_objects([{"Plans": [{"Plan Rows": 1}]}], **{"children": "Plans"} | options)
+
+
+def test_a_rare_key_is_no_misspelling():
+    node = {"Local Hit Blocks": 1, "measure_10": 2, "cost": 3}
+    forest = rv.from_objects([node], "Plans", fields=["Local Read Blocks", "measure_11", "cost", "costs"])
+    assert dict(forest[0].fields) == {"cost": 3}
+
+
+def test_data_in_the_place_of_keys_is_refused(tmp_path):
+    path = tmp_path / "trees.jsonl"
+    path.write_text("".join(f'{{"parents": [-1], "fields": {{"id{n}": [1]}}}}\n' for n in range(5000)))
+    for convert in (lambda: rv.from_nested([{f"id{n}": 1} for n in range(5000)]), lambda: rv.read_trees(path)):
+        with pytest.raises(rv.InputError, match="there are 5,000 fields"):
+            convert()
+
+
+class Frame:
+    """As a data frame does, it iterates over the names of its columns."""
+
+    columns, shape, ndim = (0, 1), (2, 2), 2
+
+    def __iter__(self):
+        return iter(self.columns)
+
+    def __len__(self):
+        return 2
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array([[5.0, 6.0], [7.0, 8.0]])
+
+
+def test_the_names_of_a_data_frames_columns_are_not_its_data():
+    with pytest.raises(rv.InputError, match="not a whole data frame"):
+        rv.from_nested(Frame())
+    assert rv.from_parents([[-1, 0]], fields={"v": [Frame()]})[0].fields["v"].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("item", "converter"), [(nltk.Tree("S", ["a"]), "from_nltk"), (ast.parse("x"), "from_ast"), ({}, "from_objects")]
+)
+def test_a_foreign_tree_is_sent_to_its_converter(item, converter):
+    with pytest.raises(rv.InputError, match=converter):
+        rv.Forest([item])

@@ -1,5 +1,7 @@
 """Fields, regression, several labels, weights and pooling."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from strategies import any_forests, normal, seeds
 
 import rvnn_core as rv
 from rvnn_core.models import heads
+from rvnn_core.models.features import Features
 from rvnn_core.models.scaling import Scaler
 
 
@@ -197,3 +200,28 @@ def test_losses_and_their_gradients(kind, pooling, forest, seed):
     expected = ORACLES[kind](network.infer(trees, head.logits, "roots"), targets[:, :2]).sum(1) * targets[:, 2]
     np.testing.assert_allclose(losses().numpy(), expected)
     assert rv.gradcheck(losses, {name: w for name, w in network.named_parameters().items() if w.size})
+
+
+def test_one_column_of_text_is_not_taken_for_sets_of_labels():
+    with pytest.raises(rv.InputError, match="flat list of labels"):
+        classifier().fit(TRAIN[:2], np.array([["fast"], ["slow"]]))
+
+
+def test_a_training_tree_may_have_no_input_at_all():
+    trees = rv.from_nested([{"size": 1}, {"size": 2}, {}])
+    assert regressor(epochs=200).fit(trees, [1, 2, 9]).predict(trees) == pytest.approx([1, 2, 9], abs=0.5)
+
+
+def test_wide_vectors_are_scaled_and_compared_in_blocks():
+    values = np.random.default_rng(0).random((8000, 768), np.float32)
+    forest = rv.from_parents([[-1]] * len(values)).with_fields({"v": values})
+    features = Features.fitted(forest, None, "auto", np.random.default_rng(0))
+    tracemalloc.start()
+    numbers = features.encode(forest, np.dtype(np.float32)).numbers
+    values[-1, -1] += 1
+    assert forest == forest[:]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * values.nbytes
+    assert forest != forest.with_fields({"v": values})
+    assert np.allclose(numbers, features.columns[0].scaler.scale(forest.fields["v"].values), atol=1e-6)

@@ -8,7 +8,7 @@ import numpy as np
 from ..autodiff import Module, Parameter, Tensor
 from ..errors import InputError
 from ..trees import Field, Forest
-from ..trees.fields import blank
+from ..trees.fields import MAX_FIELDS, blank
 from ..trees.names import describe
 from ..trees.reshape import has_input
 from .layers import looked_up
@@ -18,7 +18,7 @@ from .words import WordDropout
 
 CATEGORY = "category"  # names the nodes' categories, unless a field has that name
 TEXT_WIDTH = 16  # of the vector that each value of a text field learns
-_MOST_FIELDS, _MOST_WIDTH = 4096, 1 << 16
+_MOST_WIDTH = 1 << 16
 
 
 class Column(NamedTuple):
@@ -75,8 +75,8 @@ class Features(Module):
             names = [name.strip() for name in names.split(",") if name.strip()]
         if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
             raise InputError(f"fields must be a list of names, or names with commas between, not {describe(names)}")
-        if len(names) > _MOST_FIELDS:
-            raise InputError(f"there are {len(names):,} fields, and a model reads up to {_MOST_FIELDS:,}")
+        if len(names) > MAX_FIELDS:
+            raise InputError(f"there are {len(names):,} fields, and a model reads up to {MAX_FIELDS:,}")
         for name in [*names, *(scaling if isinstance(scaling, Mapping) else ())]:
             if name not in available:
                 known = ", ".join(map(repr, available)) or "none"
@@ -86,7 +86,7 @@ class Features(Module):
                 raise InputError(f"scaling must be one of {', '.join(SCALINGS)}, not {kind!r}")
         if not names:
             return None
-        read = np.logical_or.reduce([forest.tokens >= 0, *(available[name].present for name in names)])
+        read = _read_nodes(forest._replaced(fields={name: available[name] for name in names}))
         kinds = scaling if isinstance(scaling, Mapping) else dict.fromkeys(names, scaling)
         columns = [_column(name, available[name], read, kinds.get(name, "auto")) for name in dict.fromkeys(names)]
         return cls(columns, rng=rng)
@@ -96,8 +96,7 @@ class Features(Module):
         fields = _fields(forest)
         chosen = {column.name: _matching(column, fields.get(column.name), forest) for column in self.columns}
         selected = forest._replaced(fields=chosen)
-        read = has_input(selected)
-        read[forest.roots[~np.logical_or.reduceat(read, forest.offsets[:-1])]] = True  # a tree with no input at all
+        read = _read_nodes(selected)
         for column in self.columns:
             lacking = read & ~chosen[column.name].present
             if not column.flagged and lacking.any():
@@ -121,9 +120,11 @@ class Features(Module):
                 rows = np.array([*(known.get(name, 1) for name in field.names or ()), 0])
                 codes[:, texts], texts = self.starts[texts] + rows[field.values], texts + 1
                 continue
-            scaled = column.scaler.scale(field.values.reshape(nodes, -1))
-            np.copyto(numbers[:, filled : filled + scaled.shape[1]], scaled, where=given[:, None])
-            filled += scaled.shape[1] + column.flagged
+            values = field.values.reshape(nodes, -1)
+            scaled = numbers[:, filled : filled + values.shape[1]]
+            for block in field.blocks():
+                np.copyto(scaled[block], column.scaler.scale(values[block]), where=given[block, None])
+            filled += values.shape[1] + column.flagged
             if column.flagged:
                 numbers[:, filled - 1] = given
         return Inputs(numbers, codes, present)
@@ -170,12 +171,20 @@ def _fields(forest: Forest) -> dict[str, Field]:
     return categories | dict(forest.fields)
 
 
+def _read_nodes(forest: Forest) -> np.ndarray:
+    """The nodes that have an input, and the roots of trees that have none at all."""
+    read = has_input(forest)
+    read[forest.roots[~np.logical_or.reduceat(read, forest.offsets[:-1])]] = True
+    return read
+
+
 def _column(name: str, field: Field, read: np.ndarray, scaling: str) -> Column:
     present = field.present
     flagged = bool((read & ~present).any())
     if field.names is not None:
         return Column(name, (), tuple(sorted(field.compacted().names or ())), None, flagged)
-    scaler = Scaler.fitted(field.values[present].reshape(present.sum(), -1), scaling)
+    values = field.values if present.all() else field.values[present]
+    scaler = Scaler.fitted(values.reshape(len(values), -1), scaling)
     return Column(name, field.values.shape[1:], None, scaler, flagged)
 
 

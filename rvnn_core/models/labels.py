@@ -37,7 +37,8 @@ class Labelled(NamedTuple):
         if len(rows) != len(forest):
             raise InputError(f"{name} has {len(rows)} rows for {len(forest)} trees; give one per tree")
         first = next((label for row in rows if np.iterable(row) for label in row), None)
-        if isinstance(rows[0], Set) or isinstance(first, str):
+        is_column = getattr(y, "ndim", 1) > 1 and len(rows[0]) == 1 and not multilabel  # as frame[["label"]] is
+        if isinstance(rows[0], Set) or (isinstance(first, str) and not is_column):
             if multilabel is False:
                 raise InputError(f"{name} has several labels for each tree, but this model gives one")
             return cls(forest, *_sets(rows, name))

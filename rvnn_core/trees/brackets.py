@@ -13,7 +13,7 @@ import numpy as np
 from rvnn_core.errors import InputError
 from rvnn_core.trees import atoms, shape, tags
 from rvnn_core.trees.forest import Forest
-from rvnn_core.trees.names import compact, decode, describe
+from rvnn_core.trees.names import compact, decode, describe, encode
 from rvnn_core.trees.symbols import ATOM, CLOSE, OPEN, Symbols
 from rvnn_core.trees.textfile import Text, names_of
 
@@ -88,7 +88,9 @@ class _Nodes:
         return {self.atoms[code]: code for code in np.flatnonzero(np.bincount(self.tags[nodes] + 1)[1:]).tolist()}
 
     def has_tag(self, wanted: frozenset[str]) -> np.ndarray:
-        return np.isin(self.tags, [code for tag, code in self.used_tags().items() if tag in wanted], kind="sort")
+        is_wanted = np.zeros(len(self.atoms) + 1, bool)  # the last entry stands for -1
+        is_wanted[[code for tag, code in self.used_tags().items() if tag in wanted]] = True
+        return is_wanted.take(self.tags)
 
     def drop_tops(self, dropped: np.ndarray) -> None:
         """Removes roots that have one child."""
@@ -109,12 +111,10 @@ class _Nodes:
         if "\\u{" in "".join(words):
             tokens, words = compact(tokens, [atoms.unescaped(word) or None for word in words])
         codes, written = compact(self.tags, self.atoms)
-        categories: list[str | None] = [None] * len(written)
         labels = list(written)
         if has_categories:
-            if set(written) - {atoms.NONE} and tags.are_numbers(
-                written
-            ):  # As inputs, they would give the answers away.
+            # As inputs, they would give the answers away.
+            if set(written) - {atoms.NONE} and tags.are_numbers(written):
                 raise InputError(
                     f"{name} has numbers in place of categories, and they look like labels; "
                     "write a node as (NP ...), or with a label as (NP::3 ...)"
@@ -126,7 +126,8 @@ class _Nodes:
             labels = list(map(tags.without_function_tags, labels))
         offsets = np.append(0, np.flatnonzero(self.is_top()) + 1)
         labelled = _recoded(codes, atoms.read_labels(labels, atoms.NONE))
-        return Forest.from_arrays(offsets, self.arity, tokens, words, *labelled, origins, *_recoded(codes, categories))
+        kinds = _recoded(codes, categories) if has_categories else (None, ())
+        return Forest.from_arrays(offsets, self.arity, tokens, words, *labelled, origins, *kinds)
 
     def _keep(self, kept: np.ndarray) -> None:
         self.parents = np.append(np.cumsum(kept) - 1, -1)[self.parents[kept]]
@@ -139,8 +140,8 @@ def _arity(parents: np.ndarray) -> np.ndarray:
 
 def _recoded(codes: np.ndarray, names: Sequence[Any]) -> tuple[np.ndarray, tuple[Any, ...]]:
     """`compact` for codes that are compact already, when their names have changed."""
-    new_codes, kept = compact(np.arange(len(names)), names)
-    return np.append(new_codes, -1).astype(np.int32).take(codes), kept
+    new_codes, kept = encode([*names, None])
+    return new_codes.take(codes), kept
 
 
 class _Brackets:

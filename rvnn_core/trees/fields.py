@@ -1,8 +1,10 @@
 """Named values on nodes: text, numbers or vectors. A forest keeps each name's values as one column."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -15,6 +17,8 @@ Value = str | float | np.ndarray
 Locate = Callable[[int], str]
 NO_FIELDS: Mapping[str, Any] = MappingProxyType({})
 _PLAIN_NUMBERS = {int, float, bool}
+MAX_FIELDS = 4096
+_NUMBERS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +101,15 @@ class Field:
 
     def content(self) -> tuple[Any, ...]:
         """A hashable value that is equal for equal fields."""
-        field, present = self.compacted(), self.present
-        return field.names, field.values.shape, present.tobytes(), (field.values[present] + np.float64(0)).tobytes()
+        field, present, digest = self.compacted(), self.present, hashlib.sha256()
+        for rows in self.blocks():
+            digest.update((field.values[rows][present[rows]] + np.float64(0)).tobytes())
+        return field.names, field.values.shape, present.tobytes(), digest.digest()
+
+    def blocks(self) -> list[slice]:
+        """Runs of nodes that are small enough to copy, however wide the vectors."""
+        step = max(1, _NUMBERS_AT_ONCE // math.prod(self.values.shape[1:]))
+        return [slice(start, start + step) for start in range(0, len(self), step)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         field = self.compacted()
@@ -133,19 +144,28 @@ def node_fields(fields: Any) -> Mapping[str, Value]:
 
 def columns(nodes: Sequence[Mapping[str, Any] | None]) -> dict[str, list[Any]]:
     """From a dict for each node to a list for each name."""
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Any]] = {name: [None] * len(nodes) for name in names_in(nodes)}
     for node, fields in enumerate(nodes):
         for name, value in fields.items() if fields else ():
-            if name not in found:
-                found[name] = [None] * len(nodes)
             found[name][node] = value
     return found
+
+
+def names_in(holders: Iterable[Mapping[str, Any] | None]) -> list[str]:
+    """Each name once. Every one costs a value for each node, so data in the place of keys would fill the memory."""
+    names = list(dict.fromkeys(chain.from_iterable(filter(None, holders))))
+    if len(names) > MAX_FIELDS:
+        raise InputError(
+            f"there are {len(names):,} fields, such as {describe(names[-1])}, and the most is {MAX_FIELDS:,}; "
+            "put data in the values and not in the names, and many numbers in one vector"
+        )
+    return names
 
 
 def joined(parts: Sequence[Mapping[str, Field]], sizes: Iterable[int]) -> dict[str, Field]:
     """The fields of several forests, which have these numbers of nodes, one after another."""
     fields, sizes = {}, list(sizes)
-    for name in dict.fromkeys(name for part in parts for name in part):
+    for name in names_in(parts):
         found = [part.get(name) for part in parts]
         given = [field for field in found if field is not None]
         model = next((field for field in given if field.present.any()), given[0])

@@ -14,10 +14,9 @@ from rvnn_core.trees.display import Displayed
 from rvnn_core.trees.fields import NO_FIELDS, Field, joined
 from rvnn_core.trees.integers import INT32, INT64, checked_integers, frozen, integers
 from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, as_word, compact, describe, distinct, encode, merge
-from rvnn_core.trees.tree import Tree
+from rvnn_core.trees.tree import Tree, how_to_convert
 
 Selection = slice | Sequence[int] | np.ndarray
-_HOW_TO_GET_TREES = "use read_trees(path) for a file, or parse_trees(text) or Tree.parse(text) for bracketed text"
 
 
 class Forest(Displayed):
@@ -166,13 +165,14 @@ class Forest(Displayed):
     def with_fields(self, fields: Mapping[str, Any], at: str = "nodes") -> "Forest":
         """The same trees with these fields too. Each has a value for every node, in the caller's order.
 
-        With `at="words"` it has one for every word, in the order of `Tree.words`; with "roots", for every tree.
+        With `at="words"` it has one for every word, in that order too (for brackets, that of `Tree.words`); with
+        "roots", for every tree. A `Field` for all nodes is in post-order, as those in `fields` are.
         """
-        return self._with_columns(fields, self._places(at), at)
+        return self._with_columns(fields, self._places(at, as_given=True), at)
 
     def with_labels(self, labels: Iterable[Any], at: str = "nodes") -> "Forest":
         """The same trees with these labels and no others, placed as in `with_fields`. None is no label."""
-        values, nodes = as_list(labels, "labels"), self._places(at)
+        values, nodes = as_list(labels, "labels"), self._places(at, as_given=True)
         if len(values) != len(nodes):
             raise InputError(f"there are {len(values)} labels for {len(nodes)} {at}")
         return self._with_labels(values, nodes, "labels")
@@ -236,9 +236,11 @@ class Forest(Displayed):
         arrays = self.arity, tokens, labels, categories
         return *(array.tobytes() for array in arrays), words, names, kinds, *fields
 
-    def _places(self, at: str) -> np.ndarray:
+    def _places(self, at: str, as_given: bool = False) -> np.ndarray:
+        """Words are in the order of `Tree.words`, or `as_given` in the caller's, such as that of a sentence."""
         if at == "words":
-            order = shape.reading_order(shape.first_leaves(self.arity))
+            numbered = as_given and self.numbering is not None
+            order = self.node_order() if numbered else shape.reading_order(shape.first_leaves(self.arity))
             return order[self.tokens[order] >= 0]
         if at not in ("nodes", "roots"):
             raise InputError(f'at must be "nodes", "words" or "roots", not {at!r}')
@@ -270,10 +272,11 @@ class Forest(Displayed):
             values = values if getattr(values, "ndim", isinstance(values, Field)) else as_list(values, repr(name))
             if len(values) != len(places):
                 raise InputError(f"the field {name!r} has {len(values)} values for {len(places)} {each}")
+            in_place = nodes is None or (isinstance(values, Field) and each == "nodes")
             if not isinstance(values, Field):
                 values = Field.of(name, values, lambda row: self.locate(places[row]))
             if len(places):
-                fields[name] = values if nodes is None else values[rows]
+                fields[name] = values if in_place else values[rows]
         return self._replaced(fields=MappingProxyType(fields))
 
     def _view(self, start: int, stop: int) -> "Forest":
@@ -346,12 +349,12 @@ def as_forest(trees: Trees) -> Forest:
         return trees._forest()
     if type(trees) is not list:
         if isinstance(trees, str | bytes | os.PathLike):
-            raise InputError(f"expected trees, not {describe(trees)}; {_HOW_TO_GET_TREES}")
+            raise InputError(f"expected trees, not {describe(trees)}; {how_to_convert(trees)}")
         trees = as_list(trees, "trees")
     parts: list[Forest] = []
     for tree in trees:
         if not isinstance(tree, Tree):
-            raise InputError(f"item {len(parts)} is {describe(tree)}, not a Tree; {_HOW_TO_GET_TREES}")
+            raise InputError(f"item {len(parts)} is {describe(tree)}, not a Tree; {how_to_convert(tree)}")
         parts.append(as_forest(tree))
     return parts[0] if len(parts) == 1 else _join(parts, [len(part.arity) for part in parts])
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.brackets import parse_brackets
+from rvnn_core.trees.fields import names_in
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.listing import Listing, renumbered
 from rvnn_core.trees.names import as_label, decode, describe
@@ -103,7 +104,7 @@ def _listed(records: list[dict[str, Any]], key: str, origins: list[str]) -> Fore
         return [[None] * len(own) if values is None else values for values, own in zip(found, parents, strict=True)]
 
     words, labels, categories = (column(records, name) for name in _PER_NODE)
-    columns = {name: column(fields, name) for name in dict.fromkeys(name for own in fields for name in own)}
+    columns = {name: column(fields, name) for name in names_in(fields)}
     forest = from_parents(parents, words, labels, categories, columns, first=int(key == "heads"), origins=origins)
     if not any(record.get("numbering") for record in records):
         return forest

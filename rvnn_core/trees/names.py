@@ -14,6 +14,7 @@ from rvnn_core.errors import InputError
 
 Label = int | float | str
 Name = TypeVar("Name", bound=Hashable)
+_FEW_CODES = 64  # up to here, a loop is quicker than NumPy's calls
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -40,7 +41,11 @@ class Lexicon:
 
 
 def as_list(values: Any, what: str) -> list[Any]:
-    """Lists an ordered collection. Strings, sets and mappings iterate too, but never as their sender meant."""
+    """Lists an ordered collection. Strings, sets, mappings and data frames iterate too, but never as was meant."""
+    if type(values) in (list, tuple):
+        return list(values)
+    if hasattr(values, "columns") and hasattr(values, "shape"):
+        raise InputError(f"{what} must be a list or another sequence, not a whole data frame; give one of its columns")
     if not isinstance(values, str | bytes | Mapping | Set):
         try:
             iterator = iter(values)
@@ -92,6 +97,8 @@ def decode(codes: np.ndarray, names: Sequence[Name]) -> list[Name | None]:
 
 def compact(codes: np.ndarray, names: Sequence[Name | None]) -> tuple[np.ndarray, tuple[Name, ...]]:
     """Recodes without unused or repeated names. Equal content gives equal results, whatever the old codes."""
+    if len(codes) <= _FEW_CODES:
+        return encode(decode(codes, names))
     if len(names) > 4 * len(codes):  # as for one tree with a large, shared lexicon
         used, codes = np.unique(codes, return_inverse=True)
         names = decode(used, names)

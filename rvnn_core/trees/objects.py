@@ -1,6 +1,7 @@
 """Forests from Python objects. Nodes are numbered in the order of a walk: each parent, then its children."""
 
 import ast
+import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -21,6 +22,7 @@ _NODE_KEYS = ("word", "label", "category", "children")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TUPLES = (tuple, list)
 _TOO_MANY_LONE_ROOTS = 50  # a few trees may all be leaves that lack the key; so many mean a misspelt one
+_ALIKE = 0.88  # as "Plan Row" is to "Plan Rows", and "Local Hit Blocks" is not to "Local Read Blocks"
 
 
 def from_objects(
@@ -49,6 +51,7 @@ def from_objects(
         found, above = _walk(root, below, (origins and origins[number]) or f"tree {number}")
         nodes += found
         parents.append(above)
+    _check_spelling([children], nodes)
     if isinstance(children, str) and len(nodes) >= _TOO_MANY_LONE_ROOTS and not any(map(_has(children), nodes)):
         raise InputError(f"no root has a key or attribute {children!r} for its children")
     return _described(parents, nodes, word, label, category, fields, origins)
@@ -184,12 +187,13 @@ def _described(
         flat = None if option is None else values(option)
         return flat and [flat[start:end] for start, end in cuts]
 
-    # Labels and fields may be missing from all the trees of one call; `fit` reports it if they are from its own.
+    named = {} if callable(fields) else fields or {}
+    named = named if isinstance(named, Mapping) else {name: name for name in as_list(named, "fields")}
+    _check_spelling([word, label, category, *named.values()], nodes)
     if isinstance(word, str) and nodes and not any(map(_has(word), nodes)):
         raise InputError(f"no node has a key or attribute {word!r}")
     forest = from_parents(parents, by_tree(word), by_tree(label), by_tree(category), origins=origins)
     if not callable(fields):
-        named = fields if isinstance(fields, Mapping) else {name: name for name in as_list(fields or (), "fields")}
         return forest.with_fields({name: values(option) for name, option in named.items()})
     dicts = values(fields)
     for node in (node for node, own in enumerate(dicts) if not isinstance(own, Mapping | None)):
@@ -212,6 +216,23 @@ def _getter(option: Getter) -> Callable[[Any], Any]:
 
 def _has(name: str) -> Callable[[Any], bool]:
     return lambda node: name in node if isinstance(node, Mapping) else hasattr(node, name)
+
+
+def _check_spelling(options: list[Getter | None], nodes: list[Any]) -> None:
+    """All the nodes of a call may lack a rare key. It is a slip only if they have one that is nearly the same."""
+    names = [option for option in options if isinstance(option, str)]
+    missing = [name for name in names if not any(map(_has(name), nodes))]
+    if not missing:
+        return
+    keys = set().union(*(node if isinstance(node, Mapping) else getattr(node, "__dict__", ()) for node in nodes))
+    others = {key.casefold(): key for key in keys.difference(names) if isinstance(key, str)}
+    for name in missing:
+        for near in difflib.get_close_matches(name.casefold(), others, cutoff=_ALIKE):
+            if re.findall(r"\d+", near) == re.findall(r"\d+", name):
+                raise InputError(
+                    f"no node has a key or attribute {name!r}, but some have {others[near]!r}; "
+                    "if the name is right, give a function of the node in its place"
+                )
 
 
 def _walk(root: Any, children: Callable[[Any], Any], place: str) -> tuple[list[Any], list[int]]:

@@ -84,6 +84,7 @@ class _Nodes:
         lists = as_list(values, what)
         if len(lists) != len(self.sizes):
             raise InputError(f"{what} has {len(lists)} lists for {len(self.sizes)} trees; give one for each tree")
+        lists = [np.asarray(own) if getattr(own, "ndim", 0) > 1 else own for own in lists]
         lists = [own if getattr(own, "ndim", 0) else as_list(own, f"each entry of {what}") for own in lists]
         for tree, (own, size) in enumerate(zip(lists, self.sizes.tolist(), strict=True)):
             if len(own) != size:
@@ -123,8 +124,8 @@ class _Nodes:
 
 
 def _index(parent: Any, none: int) -> int:
-    """A whole float counts, as table readers make them. Anything else becomes a number that is out of range."""
-    if parent is None:
+    """Table readers make whole floats, and NaN of an empty cell. Anything else becomes a number out of range."""
+    if parent is None or (isinstance(parent, float | np.floating) and np.isnan(parent)):
         return none
     whole = isinstance(parent, np.integer) or (isinstance(parent, float | np.floating) and parent.is_integer())
     return int(parent) if whole and abs(int(parent)) < 2**31 else -(2**31)

@@ -1,5 +1,6 @@
 """One tree, to build by hand or to look at."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from rvnn_core.trees.forest import Forest
 
 _REPR_LENGTH = 200
+_CONVERTERS = {"nltk": "from_nltk", "spacy": "from_spacy", "ast": "from_ast"}
+_ANY_CONVERTER = "convert objects with from_objects, from_nested or from_parents, or use read_trees(path) for a file"
 
 
 class Tree(Displayed):
@@ -136,6 +139,14 @@ class Tree(Displayed):
         if self._flat is None:
             self._flat = _flattened(self)
         return self._flat
+
+
+def how_to_convert(value: object) -> str:
+    """Advice for one who passed this in place of a Tree."""
+    if isinstance(value, str | bytes | os.PathLike):
+        return "use read_trees(path) for a file, or parse_trees(text) or Tree.parse(text) for bracketed text"
+    package = type(value).__module__.partition(".")[0]
+    return f"convert {package}'s objects with {_CONVERTERS[package]}" if package in _CONVERTERS else _ANY_CONVERTER
 
 
 def _linked(flat: "Forest") -> Tree:
