@@ -248,3 +248,10 @@ def test_the_names_of_a_data_frames_columns_are_not_its_data():
 def test_a_foreign_tree_is_sent_to_its_converter(item, converter):
     with pytest.raises(rv.InputError, match=converter):
         rv.Forest([item])
+
+
+def test_converters_drop_nothing_silently():
+    with pytest.raises(rv.InputError, match="a token has no attribute 'length'"):
+        rv.from_spacy([Doc(["hi"], [0])], fields=["length"])
+    with pytest.raises(rv.InputError, match="use from_nltk"):
+        rv.from_nested([nltk.Tree("S", ["a"])])

@@ -119,6 +119,7 @@ def class_numbers(forest: Forest, classes: Sequence[Label], what: str) -> np.nda
     if targets.max(initial=-1) < 0:
         tags = (
             ". Tags such as NP were read as categories; to predict those, read with categories=False (--no-categories)"
+            ", or give from_nltk labels=True"
         )
         raise InputError(f"{what} has no labels; put them in the trees, or pass y{tags * bool(forest.category_names)}")
     return targets

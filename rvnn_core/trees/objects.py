@@ -69,6 +69,9 @@ def from_nested(trees: Iterable[Any], *, heads: bool = False, origins: Sequence[
     """
     if isinstance(trees, tuple):
         raise InputError("a tuple could be one tree or several; give a list of trees, such as [tree]")
+    roots = as_list(trees, "trees")
+    for number in (number for number, root in enumerate(roots) if isinstance(root, list) and hasattr(root, "label")):
+        raise InputError(f"item {number} is an NLTK tree, whose tags would be lost; use from_nltk")
 
     def children(node: Any) -> Any:
         return node[heads:] if isinstance(node, _TUPLES) else key(node, "children")
@@ -84,7 +87,7 @@ def from_nested(trees: Iterable[Any], *, heads: bool = False, origins: Sequence[
         return {name: node[name] for name in node if name not in _NODE_KEYS} if isinstance(node, Mapping) else None
 
     return from_objects(
-        trees,
+        roots,
         children,
         word=word,
         label=lambda n: key(n, "label"),
@@ -164,6 +167,9 @@ def from_spacy(sentences: Iterable[Any], *, label: Getter | None = None, fields:
         joined = heads.count(-1) > 1
         parents.append([*(len(span) if head < 0 else head for head in heads), -1] if joined else heads)
         tokens += [*span, *[None] * joined]
+    for name in (name for name in [label, *_named(fields).values()] if isinstance(name, str)):
+        if tokens and not hasattr(tokens[0], name):
+            raise InputError(f"a token has no attribute {name!r}")
     return _described(parents, tokens, "text", label, lambda token: token.dep_ or None, fields, None)
 
 
@@ -187,8 +193,7 @@ def _described(
         flat = None if option is None else values(option)
         return flat and [flat[start:end] for start, end in cuts]
 
-    named = {} if callable(fields) else fields or {}
-    named = named if isinstance(named, Mapping) else {name: name for name in as_list(named, "fields")}
+    named = _named(fields)
     _check_spelling([word, label, category, *named.values()], nodes)
     if isinstance(word, str) and nodes and not any(map(_has(word), nodes)):
         raise InputError(f"no node has a key or attribute {word!r}")
@@ -199,6 +204,13 @@ def _described(
     for node in (node for node, own in enumerate(dicts) if not isinstance(own, Mapping | None)):
         raise InputError(f"{forest.locate(forest.node_order()[node])}: fields gave {describe(dicts[node])}, not a dict")
     return forest.with_fields(columns(dicts))
+
+
+def _named(fields: Fields | None) -> Mapping[str, Getter]:
+    """How to get each field. A function that gives them all names none."""
+    if isinstance(fields, Mapping):
+        return fields
+    return {} if fields is None or callable(fields) else {name: name for name in as_list(fields, "fields")}
 
 
 def _getter(option: Getter) -> Callable[[Any], Any]:
