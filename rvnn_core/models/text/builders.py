@@ -41,7 +41,7 @@ def build(parser: Any, sentences: Sequence[list[str]]) -> tuple[Forest, np.ndarr
     if not sentences:
         return Forest(), np.empty(0, int)
     if isinstance(parser, str):
-        forest = binarize(_flat(np.fromiter(map(len, sentences), int)), SHAPES[parser]).forest
+        forest = shaped(np.fromiter(map(len, sentences), int), SHAPES[parser])
         return forest, np.flatnonzero(forest.arity == 0)
     forest = as_forest(
         [_called(parser, words) for words in sentences] if callable(parser) else parser.predict(sentences)
@@ -56,12 +56,13 @@ def build(parser: Any, sentences: Sequence[list[str]]) -> tuple[Forest, np.ndarr
     return forest, nodes
 
 
-def _flat(lengths: np.ndarray) -> Forest:
-    """Each sentence's words under one root. A lone word is its own root."""
+def shaped(lengths: np.ndarray, branching: str = "balanced") -> Forest:
+    """Binary trees with these numbers of empty leaves."""
     offsets = shape.offsets_of(lengths + (lengths > 1))
     arity = np.zeros(offsets[-1], int)
     arity[offsets[1:] - 1] = lengths * (lengths > 1)
-    return Forest.from_arrays(offsets, arity, np.full(len(arity), -1), ())
+    flat = Forest.from_arrays(offsets, arity, np.full(len(arity), -1), ())
+    return binarize(flat, branching).forest if lengths.max() > 2 else flat
 
 
 def _called(parser: Any, words: list[str]) -> Tree:

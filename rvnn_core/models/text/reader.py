@@ -9,7 +9,6 @@ import numpy as np
 
 from ...errors import InputError
 from ...trees import Forest, shape
-from ...trees.binarizing import with_added_nodes
 from ...trees.names import describe, encode
 from . import builders
 from .sentences import split_sentences
@@ -92,27 +91,21 @@ class TextReader:
         tokens = np.full(trees.n_nodes, -1)
         tokens[word_nodes] = codes[:-1]
 
-        # A text without exactly one sentence gets a node above them all. In a blank text that is a leaf.
+        # The nodes that join sentences, and the leaf of a blank text, go between the sentences' own.
         counts = np.array([len(row.sentences) for row in rows])
-        ends, has_top = trees.offsets[counts.cumsum()], counts != 1
-        places, offsets = ends[has_top], np.append(0, ends + has_top.cumsum())
-        arity = np.insert(trees.arity, places, counts[has_top])
+        outline = builders.shaped(np.maximum(counts, 1))
+        is_sentence = (outline.arity == 0) & np.repeat(counts > 0, np.diff(outline.offsets))
+        places, added = trees.offsets[is_sentence.cumsum()[~is_sentence]], outline.arity[~is_sentence]
         forest = Forest.from_arrays(
-            offsets,
-            arity,
-            np.insert(tokens, places, np.where(counts[has_top], -1, codes[-1])),
+            np.append(0, trees.offsets[counts.cumsum()] + abs(counts - 1).cumsum()),
+            np.insert(trees.arity, places, added),
+            np.insert(tokens, places, np.where(added, -1, codes[-1])),
             lexicon,
             origins=[row.origin for row in rows],
             categories=np.insert(trees.categories, places, -1),
             category_names=trees.category_names,
         )
-        word_nodes = word_nodes + places.searchsorted(word_nodes, "right")
-        if counts.max() > 2:
-            none, tops = np.zeros((2, len(arity)), bool)
-            tops[forest.roots[counts > 2]] = True
-            forest, added, _ = with_added_nodes(forest, none, none, tops)
-            word_nodes = np.flatnonzero(~added)[word_nodes]
-        return Parsed(rows, forest, word_nodes)
+        return Parsed(rows, forest, word_nodes + places.searchsorted(word_nodes, "right"))
 
 
 def is_missing(value: Any) -> bool:
