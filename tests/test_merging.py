@@ -222,6 +222,7 @@ def test_bad_graphs_and_settings_are_refused_by_name():
         "must be pairs": lambda: Graphs([2], [[0, 1]]),
         "must be from 1 to 10000": lambda: Graphs.sequences([10_001]),
         "has 2 rows for 3 leaves": lambda: search_merges(CELL, score, path, x[:2]),
+        "leaf 1 has -1": lambda: search_merges(CELL, score, path, x, [0, -1, 2]),
         "need gold": lambda: search_merges(CELL, score, path, x, margin=1),
         "has no correct tree": lambda: MarginLoss(CELL, score)(path, x, crossing),
         "gold has 3 leaves": lambda: search_merges(CELL, score, Graphs.sequences([2]), x[:2], gold=crossing),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..cpu.compiling import compile_kernel, helper
-from ..cpu.memory import pointer
+from ..cpu.memory import pick, pointer
 from .records import choice_at, edge_at, hypothesis_at, member_at, part_at, result_at, search_at
 from .scoring import integers_at, is_correct, prepare, run, score_waiting
 
@@ -105,6 +105,19 @@ def _choose(search: Any, memory: int, member: int, step: int) -> int:
 
 
 @helper
+def _choose_greedily(search: Any, memory: int, member: int, step: int) -> int:
+    """`_choose` for a beam of one with nothing ruled out, without a branch to mispredict."""
+    graph, choice = member_at(memory + search.members, member), choice_at(memory + search.choices, 0)
+    hypothesis, first = _hypothesis(search, memory, member, step, 0), _first_slot(search, graph, step, 0)
+    best, most = first, -np.inf
+    for slot in range(first, first + hypothesis.edges):
+        gain = edge_at(memory + search.edges, slot).gain
+        best, most = pick(gain > most, slot, best), max(most, gain)
+    hypothesis.rival, choice.key, choice.hypothesis, choice.edge, choice.total = -1, 0, 0, best, 0.0
+    return min(hypothesis.edges, 1)
+
+
+@helper
 def _merge(search: Any, memory: int, member: int, step: int, number: int, row: int, waiting: int) -> int:
     """Make choice `number` into a hypothesis of the next step, whose new part is `row`."""
     graph, choice = member_at(memory + search.members, member), choice_at(memory + search.choices, number)
@@ -125,13 +138,14 @@ def _merge(search: Any, memory: int, member: int, step: int, number: int, row: i
     source[2 * row], source[2 * row + 1], integers_at(memory + search.input)[row] = a, b, -1
 
     first, out = _first_slot(search, graph, step, choice.hypothesis), _first_slot(search, graph, step + 1, number)
+    edges = memory + search.edges
     new = _hypothesis(search, memory, member, step + 1, number)
     new.key, new.last, new.total, new.edges = choice.key, row, choice.total, -out
     for slot in range(first, first + old.edges):
-        edge = edge_at(memory + search.edges, slot)
+        edge = edge_at(edges, slot)
         from_parent, to_parent = (edge.left == a) | (edge.left == b), (edge.right == a) | (edge.right == b)
         if not (from_parent | to_parent):
-            same = edge_at(memory + search.edges, out)
+            same = edge_at(edges, out)
             same.left, same.right, same.gain = edge.left, edge.right, edge.gain
         elif not to_parent and part_at(parts, edge.right).seen_left != row:
             part_at(parts, edge.right).seen_left = row
@@ -195,7 +209,10 @@ def _search_bunch(search: Any, memory: int, members: int, rows: int) -> None:
             if graph.hypotheses and step == graph.leaves - 1:
                 _report(search, memory, member)
             elif step < graph.leaves:
-                graph.hypotheses = _choose(search, memory, member, step)
+                if search.beam == 1 and not search.only_correct:
+                    graph.hypotheses = _choose_greedily(search, memory, member, step)
+                else:
+                    graph.hypotheses = _choose(search, memory, member, step)
                 for number in range(graph.hypotheses):
                     waiting = _merge(search, memory, member, step, number, rows, waiting)
                     rows += 1

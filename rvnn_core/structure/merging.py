@@ -36,6 +36,10 @@ class NoCorrectTree(InputError):
     graph: int
 
 
+def _column(name: str) -> Any:
+    return property(lambda merges: merges._nodes[name])
+
+
 class Merges:
     """One binary tree for each graph. The arrays have an entry for each node, in post-order.
 
@@ -46,11 +50,15 @@ class Merges:
     gold    the gold node that it fills, in whole or in part, or -1 if it is in no correct tree
     """
 
+    leaves, sizes, steps, scores, gold = map(_column, ("leaf", "size", "step", "score", "gold"))
+
     def __init__(self, graphs: Graphs, nodes: np.ndarray, rows: np.ndarray) -> None:
-        self.offsets = 2 * graphs.offsets - np.arange(len(graphs.offsets))
-        self.leaves, self.sizes, self.steps = nodes["leaf"], nodes["size"], nodes["step"]
-        self.scores, self.gold, self._rows = nodes["score"], nodes["gold"], rows
-        self._nodes = nodes
+        self._graphs, self._nodes, self._rows = graphs, nodes, rows
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Tree t is the nodes `offsets[t]:offsets[t + 1]`."""
+        return 2 * self._graphs.offsets - np.arange(len(self._graphs) + 1)
 
     @property
     def rivals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -148,7 +156,11 @@ def _checked_rows(graphs: Graphs, table: Tensor, ids: Any) -> np.ndarray:
     if table.device != "cpu":
         raise DeviceError('the search over merges runs on the CPU only; use device="cpu"')
     if ids is not None:
-        return checked_ids(ids, graphs.n_leaves, "ids", "leaf", range(len(table))).copy()
+        rows = checked_ids(ids, graphs.n_leaves, "ids", "leaf").copy()
+        unsigned = rows.view(np.uint32)  # one quick pass finds a bad id of either sign
+        if unsigned.item(unsigned.argmax()) >= len(table):
+            checked_ids(ids, graphs.n_leaves, "ids", "leaf", range(len(table)))
+        return rows
     if len(table) != graphs.n_leaves:
         raise InputError(f"inputs has {len(table)} rows for {graphs.n_leaves} leaves; to look rows up, pass ids=")
     return np.arange(len(table), dtype=np.int32)

@@ -76,12 +76,13 @@ class Context(Module):
     ) -> Tensor:
         """A row for each word of some sentences, from its row of `table`. `rng` turns dropout on."""
         width, words = self.spelling.shape[1], take_rows(table, rows)
+        own = words if words.shape[1] == width else words[:, :width]
         spelt = take_rows(self.spelling, spellings.ravel()).reshape(*spellings.shape, width).sum(0)
-        x, (chains, mirror) = dropout(words[:, :width] + spelt, self.rate, rng), _chains(offsets)
+        x, (chains, mirror) = dropout(own + spelt, self.rate, rng), _chains(offsets)
         for forward, backward in self.sweeps:
             ahead = take_rows(fold(backward, chains, x, mirror, head=backward.projected), mirror)
             x = x + dropout(fold(forward, chains, x, head=forward.projected) + ahead, self.rate, rng)
-        return x if words.shape[1] == width else concat(x, words[:, width:])  # a cell's extra numbers for each word
+        return x if own is words else concat(x, words[:, width:])  # a cell's extra numbers for each word
 
 
 def _chains(offsets: np.ndarray) -> tuple[Forest, np.ndarray]:

@@ -1,6 +1,7 @@
 """From a user's graphs to the flat arrays that a parser of graphs runs on."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,11 +31,12 @@ class Examples(NamedTuple):
     ) -> "Examples":
         """With `classes` of None, labels and trees are not read."""
         _check_width(given, len(scaler.centre), "the model reads")
-        scaled = [scaler.scale(graph.features).astype(network.dtype) for graph in given]
         both = not getattr(network.cell, "symmetric", False)
         edges = [np.vstack([graph.edges, graph.edges[:, ::-1]]) if both else graph.edges for graph in given]
-        graphs = Graphs([len(rows) for rows in scaled], edges)
-        features = np.concatenate([np.zeros((0, len(scaler.centre)), network.dtype), *scaled])
+        graphs = Graphs([len(graph.features) for graph in given], edges)
+        features = np.empty((graphs.n_leaves, len(scaler.centre)), network.dtype)
+        for graph, (start, end) in zip(given, pairwise(graphs.offsets), strict=True):
+            features[start:end] = scaler.scale(graph.features)
         if classes is None:
             return cls(graphs, features)
         amounts = _amounts(given, graphs, classes)
@@ -54,9 +56,9 @@ def classes_in(given: Sequence[Graph]) -> list[Label]:
     return labels.in_order(label for graph in given for label, amounts in (graph.labels or {}).items() if amounts.any())
 
 
-def stacked_features(given: Sequence[Graph]) -> np.ndarray:
+def fitted_scaler(given: Sequence[Graph]) -> Scaler:
     _check_width(given, given[0].features.shape[1], f"{_name(given, 0)} has")
-    return np.concatenate([graph.features for graph in given])
+    return Scaler.fitted(np.concatenate([graph.features for graph in given]), "standard")
 
 
 def _name(given: Sequence[Graph], number: int) -> str:

@@ -22,7 +22,7 @@ from ..recipes import Recipe, recipe_for
 from ..saved_cell import describe_cell, described_cell
 from ..scaling import Scaler
 from ..trainable import Trainable
-from .examples import Examples, classes_in, stacked_features
+from .examples import Examples, classes_in, fitted_scaler
 from .graph_network import GraphNetwork, RegionRNN
 from .head import MergeSettings
 
@@ -76,11 +76,11 @@ class GraphParser(MergeSettings, Trainable):
         train, held = self._graphs(graphs, y), None if dev is None else self._graphs(dev, dev_y)
         if not train:
             raise InputError("there is nothing to train on")
-        classes, features = classes_in(train), stacked_features(train)
+        classes = classes_in(train)
         if len(classes) == 1:
             raise InputError(f"the training set has one class, {classes[0]!r}; give at least two, or no labels")
-        scaler, options = Scaler.fitted(features, "standard"), checked_options(self.cell_options, choice)
-        network = GraphNetwork(recipe, choice, options, features.shape[1], len(classes), bool(self.ancestors), rng)
+        scaler, options = fitted_scaler(train), checked_options(self.cell_options, choice)
+        network = GraphNetwork(recipe, choice, options, len(scaler.centre), len(classes), bool(self.ancestors), rng)
         examples = Examples.of(train, scaler, network, classes)
         task = self._task(network, examples, rng)
         if held is not None:
