@@ -32,7 +32,7 @@ TRAIN, TEST = (rv.parse_trees(sentences(count, seed), categories=True) for count
 
 @pytest.fixture(scope="module")
 def parser():
-    return SentenceParser(epochs=8, **SMALL).fit(TRAIN, dev=TEST[:5])
+    return SentenceParser(epochs=8, **SMALL).fit(TRAIN)
 
 
 @pytest.mark.cpu_kernels
@@ -55,7 +55,8 @@ def test_outputs_stay_aligned_across_empty_sentences_and_chunks(parser):
 @pytest.mark.cpu_kernels
 def test_flat_nodes_are_learnt_through_any_binarisation():
     flat = rv.parse_trees(sentences(160, 0, flat=True), categories=True)
-    assert SentenceParser(epochs=8, **SMALL).fit(flat).evaluate(flat[:20])["exact_match"] == 1
+    history = SentenceParser(epochs=8, **SMALL).fit(flat, dev=flat[:20]).history_
+    assert history[-1]["dev_exact_match"] == 1
 
 
 @pytest.mark.cpu_kernels

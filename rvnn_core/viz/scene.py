@@ -33,7 +33,7 @@ def plot_scenes(
     images: Sequence[Any],
     model: SceneParser,
     *,
-    parts: int = 12,
+    parts: int = 30,
     classes: Sequence[Any] | None = None,
     title: str | None = None,
 ) -> Picture:

@@ -164,18 +164,18 @@ class SentenceParser(MergeSettings, TreeModel):
         return Forest.from_arrays(offsets, arity, tokens, given.lexicon, origins=given.origins, **named)
 
     def evaluate(self, trees: Trees) -> dict[str, float]:
-        """Parse these trees' words, and score the brackets by `rv.bracket_scores`. Unlabelled F1 comes first."""
+        """Parse these trees' words, and give `rv.bracket_scores`; without categories, only unlabelled F1."""
         gold = _checked_gold(trees)
         predicted = self.predict(gold)
         if None in self.classes_:
             predicted = _without_parts(predicted)
         scores = bracket_scores(gold, predicted)
         labelled = bool(self.classes_) and self.as_categories_ and gold.categories.max() >= 0
-        return {"unlabelled_f1": scores.pop("unlabelled_f1")} | (scores if labelled else {})
+        return scores if labelled else {"unlabelled_f1": scores["unlabelled_f1"]}
 
     def score(self, trees: Trees, y: None = None) -> float:
-        """Unlabelled bracket F1."""
-        return self.evaluate(trees)["unlabelled_f1"]
+        """Labelled bracket F1 or, without categories, unlabelled. On `dev`, it picks the epoch."""
+        return next(iter(self.evaluate(trees).values()))
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         return _RECIPE
