@@ -20,7 +20,7 @@ from .search import search_kernel
 
 _BUNCH_LEAVES, _BUNCH_EDGES = 512, 4096  # enough for thick steps, and few enough to stay near the core
 _SECTIONS = records.SECTIONS.split()
-_pack = struct.Struct(f"{len(SEARCH) - 1}qd").pack
+_pack = struct.Struct(f"{SEARCH.itemsize // 8 - 1}qd").pack
 _Kernel = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 LEAF, MERGE, HEAD = range(3)
 
@@ -127,7 +127,8 @@ def search_with(problem: Problem, compute: Callable[[int, slice, np.ndarray], np
     """The same search for a cell that has no program. `compute(LEAF, rows, ids)` and `compute(MERGE, rows, pairs)`
     keep those rows' states, and `compute(HEAD, rows, scored rows)` returns scores.
     """
-    job, failures = _Launch(problem, 1, 0, 0), []
+    job = _Launch(problem, 1, 0, 0)
+    failures: list[BaseException] = []
     task, ids, scores = job.section("tasks", np.int32), job.section("input", np.int32), job.section("scores", float)
     pairs = job.section("source", np.int32).reshape(-1, 2)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Tensor, concat
-from ..autodiff.arrays import Array
+from ..autodiff.arrays import Array, Shape
 from ..trees.graphs import Gold, Graphs
 from .cell import Cell
 from .fold import fold
@@ -98,7 +98,7 @@ class _Terms:
 
     def __init__(self, score: Head, node_loss: Head | None, with_state: bool) -> None:
         self.score, self.node_loss, self.with_state = score, node_loss, with_state
-        self.layout: Any = None
+        self.layout: tuple[tuple[Shape, ...], bool] = (), False
 
     def __call__(self, state: Any, target: Tensor) -> Tensor:
         loss = self.score(state).sum() * target[0]

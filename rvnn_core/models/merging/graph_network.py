@@ -107,7 +107,7 @@ class GraphNetwork(Network):
             roots = take_rows(vectors, found.forest.roots)
             context = unfold(self.descent, found.forest, roots, inputs=vectors, at="leaves")
             leaves = concat(leaves, take_rows(context, found.leaves[found.leaves >= 0].argsort()))
-        head = self.layers and _Softmax(self.layers)
+        head = None if self.layers is None else _Softmax(self.layers)
         return fold(
             COPY, lone_nodes(len(leaves)), leaves, head=head, targets=targets, training=rng is not None, rng=rng
         )

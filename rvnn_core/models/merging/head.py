@@ -34,7 +34,7 @@ class MergeSettings:
             raise DeviceError(f'{type(self).__name__} searches on the CPU only; use device="cpu"')
         checked_width(self.beam, "beam")
         for name in ("margin", "label_weight", *weights):
-            if not (isinstance(value := getattr(self, name), Real) and 0 <= value < math.inf):
+            if not (isinstance(value := getattr(self, name), Real) and 0 <= float(value) < math.inf):
                 raise InputError(f"{name} must be a finite number, not negative, not {value!r}")
 
     def _margin_loss(self, cell: Cell, head: "MergeHead") -> MarginLoss:
