@@ -15,6 +15,8 @@ import rvnn_core as rv
 from rvnn_core.cli import main
 from rvnn_core.training import model_file
 
+pytestmark = pytest.mark.cpu_kernels  # the parser refuses a GPU
+
 TRAIN, TEST = treebank(80), treebank(30, 1)
 QUICK = {"dim": 8, "hidden": 16, "split_words": 0, "folds": 2, "learning_rate": 0.02, "verbose": False}
 

@@ -14,6 +14,8 @@ from rvnn_core.models.grammar.symbols import Treebank
 from rvnn_core.models.recipes import Recipe
 from rvnn_core.training.bracket_scores import bracket_counts
 
+pytestmark = pytest.mark.cpu_kernels  # the parser refuses a GPU
+
 DIM = 3
 RECURSIVE = """
 (ROOT (S (VP (VBP eat) (NP (NP (NN rice))))))
