@@ -34,7 +34,7 @@ def _given(setting: Mapping[Any, Any], classes: Sequence[Label]) -> np.ndarray:
     for label, weight in setting.items():
         if class_key(label) not in numbers:
             raise InputError(f"class_weight has {label!r}, which is none of the classes {list(classes[:12])}")
-        if not (isinstance(weight, Real) and 0 <= weight < math.inf):
+        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
             raise InputError(f"the weight of the class {label!r} must be finite and not negative, not {weight!r}")
         by_class[numbers[class_key(label)]] = weight
     return by_class

@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
         if y is None and not multilabel:
             return cls(forest)
         y = y.toarray() if hasattr(y, "toarray") else y
-        rows = [None] if y is None else as_list(np.asarray(y) if getattr(y, "ndim", 1) > 1 else y, name)
+        rows: list[Any] = [None] if y is None else as_list(np.asarray(y) if getattr(y, "ndim", 1) > 1 else y, name)
         if not (rows and (isinstance(rows[0], list | tuple | Set) or getattr(rows[0], "ndim", 0) > 0)):
             if multilabel:
                 raise InputError(f"for several labels at once, {name} needs a set, or a row of 0 and 1, for each tree")

@@ -17,7 +17,7 @@ class Pool(Cell):
 
     def marked(self, state: object) -> Tensor:
         """The head of the first fold: a node's vector and a 1."""
-        return concat(self.read(state), [1.0])
+        return concat(self.read(state), [1.0])  # type: ignore[arg-type]
 
 
 class MeanPool(Pool):

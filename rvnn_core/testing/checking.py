@@ -18,7 +18,8 @@ from ..trees import Forest
 from ..trees.forest import Trees, nonempty_forest
 from .trial import Trial, directions, private_copy
 
-_TOLERANCES = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-3}  # as a share of the largest number
+# As a share of the largest number.
+_TOLERANCES: dict[Any, float] = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-3}
 
 
 @dataclass

@@ -29,7 +29,7 @@ def directions(cell: Cell) -> list[bool]:
     return [False] * folds(cell) + [True] * hasattr(cell, "child")
 
 
-def private_copy(cell: Cell | type[Cell], dtype: DTypeLike = None, dim: int = 7) -> Cell:
+def private_copy(cell: Cell | type[Cell], dtype: DTypeLike | None = None, dim: int = 7) -> Cell:
     """A cell whose weights may be changed, in that precision or its own."""
     made = instance_of(cell, dim)
     read = [tensor for way in directions(made) for recording in recordings(made, way) for tensor in recording.tensors]
@@ -63,7 +63,7 @@ class Trial:
         """`fold` or `unfold` on a run of the trees."""
         forest, (start, stop, _) = self.forest[trees], trees.indices(len(self.forest))
         nodes = slice(*self.forest.offsets[[start, stop]].tolist())
-        options = {"categories": self.categories[nodes], "rng": self.noise} | options
+        options = {"categories": self.categories[nodes], "rng": self.noise, **options}
         if not self.downward:
             return fold(self.cell, forest, self.inputs, forest.tokens, **options)
         roots = tuple(root[trees] for root in self.roots)

@@ -24,7 +24,7 @@ def fingerprint(data: Any) -> str:
             digest.update(repr(value).encode(errors="backslashreplace") if type(value) is not bytes else value)
         elif isinstance(value, np.ndarray) and value.dtype != object:
             digest.update(f"{value.dtype}{value.shape}".encode())
-            digest.update(np.ascontiguousarray(value).ravel().view(np.uint8))
+            digest.update(np.ascontiguousarray(value).ravel().view(np.uint8).data)
         else:
             members = _members(value)
             digest.update(f"[{len(members)}".encode())

@@ -39,7 +39,7 @@ def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             metadata = file.metadata() or {}
             if metadata.get("format") != FORMAT:
                 raise InputError(f"{path} is a safetensors file, but not a model saved by {FORMAT}")
-            if metadata.get("version") not in map(str, range(1, VERSION + 1)):
+            if metadata.get("version") not in [str(version) for version in range(1, VERSION + 1)]:
                 raise InputError(
                     f"{path} has format version {metadata.get('version')}, "
                     f"and this release reads up to {VERSION}; upgrade {FORMAT}"

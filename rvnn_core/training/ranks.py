@@ -21,7 +21,8 @@ class Ranks:
         if not (communicator is None or hasattr(communicator, "allgather")):
             raise InputError(f"communicator must be one of mpi4py's, such as MPI.COMM_WORLD, not {communicator!r}")
         self.communicator = communicator
-        self.rank, self.count = (0, 1) if communicator is None else (communicator.Get_rank(), communicator.Get_size())
+        self.rank: int = 0 if communicator is None else communicator.Get_rank()
+        self.count: int = 1 if communicator is None else communicator.Get_size()
 
     def gathered(self, value: Value) -> list[Value]:
         return [value] if self.count == 1 else self.communicator.allgather(value)
@@ -31,13 +32,13 @@ class Ranks:
         if self.count == 1:
             return compute()
         try:
-            outcome = compute() if self.rank == 0 else None
+            outcome: Any = compute() if self.rank == 0 else None
         except Exception as error:
-            outcome = error  # type: ignore[assignment]
+            outcome = error
         outcome = self.communicator.bcast(outcome)
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome  # type: ignore[return-value]
+        return outcome
 
     def place(self, rows: int) -> tuple[int, int]:
         counts = self.gathered(rows)
@@ -58,7 +59,8 @@ class Ranks:
             for table in tables
         ]
         if dense := sorted(set().union(*whole)):
-            arrays = [own[k] if k in whole[self.rank] else np.zeros_like(storage(parameters[k])) for k in dense]
+            mine = whole[self.rank]
+            arrays: list[Any] = [own[k] if k in mine else np.zeros_like(storage(parameters[k])) for k in dense]
             flat = np.concatenate([to_host(array).ravel() for array in arrays])
             self.communicator.Allreduce(flat, total := np.empty_like(flat))
             pieces = np.split(total, np.cumsum([array.size for array in arrays])[:-1])

@@ -48,7 +48,7 @@ def from_objects(
     """
     below, nodes, parents = _getter(children), [], []
     for number, root in enumerate(as_list(roots, "roots")):
-        found, above = _walk(root, below, (origins and origins[number]) or f"tree {number}")
+        found, above = _walk(root, below, (origins[number] if origins else None) or f"tree {number}")
         nodes += found
         parents.append(above)
     _check_spelling([children], nodes)

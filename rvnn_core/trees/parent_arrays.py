@@ -74,7 +74,7 @@ class _Nodes:
             raise InputError(f"{self.tree(tree)} has no nodes")
 
     def tree(self, number: int) -> str:
-        return (self.origins and self.origins[number]) or f"tree {number}"
+        return (self.origins[number] if self.origins else None) or f"tree {number}"
 
     def name(self, node: int) -> str:
         tree = int(self.offsets.searchsorted(node, "right")) - 1
