@@ -9,6 +9,7 @@ import pytest
 from test_cli import refusal, run
 
 import rvnn_core as rv
+from rvnn_core.cli.text_output import write_csv
 
 TABLE = 'id,Review,stars\n1,"Good, fine.",5\n2,Bad.,1\n3,"So good.\nReally",5\n4,=bad(),1\n'
 TRAIN = ["train", "--train", "reviews.csv", "--parser", "balanced", "--dim", "8", "--epochs", "60", "--out", "model"]
@@ -114,7 +115,48 @@ def test_bad_input_is_one_line(arguments, content, message):
     assert re.search(message, refusal(*arguments, *["--quiet"] * (arguments[0] == "train")))
 
 
-@pytest.mark.parametrize(("cells", "labels"), [(("1", "-2.0"), [1, -2]), (("007", "7"), ["007", "7"])])
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (("1", "-2.0"), [1, -2]),
+        (("007", "7"), ["007", "7"]),
+        (("4.0", "4.5"), [4, 4.5]),
+        (("1.1", "1.10"), ["1.1", "1.10"]),
+    ],
+)
 def test_labels_are_numbers_only_if_all_are(cells, labels):
     Path("t.tsv").write_text(f"label\ttext\n{cells[0]}\tNA\n{cells[1]}\t\n")
     assert rv.datasets.read_texts("t.tsv") == (("NA", ""), labels)
+
+
+def test_the_columns_that_were_guessed_are_named():
+    Path("reviews.csv").write_text("Category,Review,Rating\ntoys,Good.,5\nbooks,Bad.,1\n")
+    assert "column Review, and labels from Rating" in run(*TRAIN, "--force").stderr
+    assert "labels from Rating" in run("evaluate", "model", "reviews.csv").stderr
+
+
+def test_a_row_is_not_taken_for_the_header():
+    Path("posts.csv").write_text("id,type,body\n1,story,Good.\n2,comment,Bad.\n3,comment,Bad.\n")
+    assert "header seems to be 'id,type,body'" in refusal(*PREDICT, "--input", "posts.csv")
+    Path("posts.csv").write_text("Our posts,\nid,comment\n1,Bad.\n")
+    assert run(*PREDICT, "--input", "posts.csv").stdout == "1\n"
+
+
+def test_a_table_is_not_taken_for_lines():
+    Path("table.txt").write_text(TABLE)
+    assert "starts like a table" in refusal(*PREDICT, "--input", "table.txt")
+    assert "--text-column" in refusal("evaluate", "model", "table.txt")
+    assert run(*PREDICT, "--input", "-", "--text-column", "review", input=TABLE).stdout.split() == list("5151")
+    assert len(run(*PREDICT, "--input", "-", input="Review, then decide\nBad.\n").stdout.split()) == 2
+
+
+def test_a_file_is_not_taken_for_a_text():
+    assert "reviews.csv is a file" in refusal(*PREDICT, "reviews.csv")
+    assert "csv" in run(*PREDICT, "reviews.csv", "--lines").stdout
+
+
+def test_csv_in_a_terminal_has_no_control_characters(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    model = rv.load("model")
+    write_csv(model.predict_phrases("Bad\x1b[2J"), model, False, "-")
+    assert rows(capsys.readouterr().out)[0]["text"] == "Bad\\x1b[2J"

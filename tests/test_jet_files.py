@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -91,3 +92,27 @@ def test_an_empty_file(tmp_path):
     (tmp_path / "jets.json").write_text("\n")
     with pytest.raises(rv.InputError, match="holds no jets"):
         read_jets(tmp_path / "jets.json")
+
+
+@pytest.mark.parametrize("label", [[b"W", b"Q", b"W"], [["W"], ["Q"], ["W"]]])
+def test_padded_records_and_labels_as_other_tools_save_them(label, tmp_path):
+    padded = np.float32([jet + [[0] * 4] * (2 - len(jet)) for jet in JETS])
+    records = padded.view([(name, "f4") for name in ("px", "py", "pz", "E")])[..., 0]
+    np.savez(tmp_path / "jets.npz", momenta=records, label=label)
+    jets = read_jets(tmp_path / "jets.npz")
+    assert (listed(jets), jets.labels.tolist()) == (JETS, list("WQW"))
+
+
+def test_a_flipped_bit_is_refused_or_harmless(tmp_path):
+    np.savez_compressed(path := tmp_path / "jets.npz", **ARRAYS)
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x80]) + whole[at + 1 :])
+        with suppress(rv.InputError):
+            assert listed(read_jets(path)) == JETS
+
+
+def test_a_lone_array(tmp_path):
+    np.save(tmp_path / "jets.npy", ARRAYS["momenta"])
+    with pytest.raises(rv.InputError, match="savez"):
+        read_jets(tmp_path / "jets.npy")

@@ -162,3 +162,17 @@ def test_the_commands(tmp_path, monkeypatch):
     answer = json.loads(run("predict --model m --json", json.dumps(JETS[1].tolist())).stdout)
     assert answer["probabilities"]["W"] == pytest.approx(model.predict_proba(JETS[1])[0, 1])
     assert "input 1) has no particles" in run("predict --model m --first-is-jet", "[[1, 0, 0, 1]]", status=1).stderr
+
+
+def test_init_brings_its_cell_and_its_trees(tmp_path):
+    (source := tagger(topology="desc-pt").fit(TRAIN)).save(tmp_path / "source")
+    model = rv.JetTagger(init=tmp_path / "source", epochs=1, learning_rate=1e-12, verbose=False).fit(TRAIN)
+    np.testing.assert_allclose(model.predict_proba(TEST), source.predict_proba(TEST), atol=1e-5)
+    for change in ({"topology": "kt"}, {"align": False}, {"init": "sentiment"}):
+        with pytest.raises(rv.InputError, match=r"in init it is|trained JetTagger"):
+            rv.JetTagger(**{"init": source} | change).fit(TRAIN)
+
+
+def test_jets_can_be_drawn():
+    model = tagger().fit(TRAIN)
+    assert str(rv.plot_trees(TEST[:1], model)).startswith(model.predict(TEST[:1])[0])

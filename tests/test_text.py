@@ -201,3 +201,40 @@ def test_wrong_input(model):
         model.predict(["a", 3])
     with pytest.raises(rv.InputError, match="one column"):
         model.predict(np.array([["a", "b"]]))
+
+
+def test_phrases_take_what_predict_takes(model):
+    assert [result.label for result in model.predict_phrases(np.array(TEXTS)[:, None])] == LABELS
+    assert model.predict_phrases(np.float32([np.nan]))[0].status == "blank"
+    with pytest.raises(rv.InputError, match="not set"):
+        model.predict_phrases(set(TEXTS))
+
+
+def test_prose_in_double_brackets_is_no_tree():
+    assert rv.TreeClassifier(**QUICK).fit(["((hugs)) to all", "bad"], [1, 0]).reads_text_
+
+
+def test_dev_texts_need_their_labels():
+    with pytest.raises(rv.InputError, match="pass dev_y"):
+        rv.TreeClassifier(**QUICK).fit(TEXTS, LABELS, dev=TEXTS)
+
+
+@pytest.mark.parametrize("mark", ["\u00b4", "`", "\x92", "&#39;"])
+def test_what_stands_for_an_apostrophe(mark):
+    assert rv.tokenize(f"It{mark}s not, isn{mark}t").words == ["It", "'s", "not", ",", "is", "n't"]
+
+
+def test_pictures_take_texts():
+    model = fitted(cell="treelstm", class_names=["down", "up"])
+    trees = model.parse(TEXTS[:2])
+    for plot in (rv.plot_trees, rv.plot_gates):
+        assert plot(TEXTS[:2], model).svg() == plot(trees, model).svg()
+        assert str(plot(TEXTS[0], model)) == str(plot(trees[0], model))
+    for pairs in (TEXTS[:2], [TEXTS[:2]]):
+        assert rv.plot_similarity(pairs, model).svg() == rv.plot_similarity(tuple(trees), model).svg()
+    assert str(rv.plot_trees(trees, model)).startswith(("down", "up"))
+
+
+def test_phrases_are_drawn_with_all_their_labels():
+    model = rv.TreeClassifier(**QUICK | {"epochs": 60}).fit(["good", "bad", "dull"], [{"a", "b"}, {"a"}, set()])
+    assert [str(result) for result in model.predict_phrases(["good", "dull"])] == ["a + b good", "none dull"]

@@ -8,11 +8,14 @@ from itertools import chain, repeat
 from typing import Any
 
 import rvnn_core as rv
+from rvnn_core.datasets.texts import TEXT_COLUMNS
 
 from .task import Request
 
 _TABLE = re.compile(r".*\.[ct]sv(\.gz|\.zip)?", re.IGNORECASE | re.DOTALL)
 _TREEBANK = re.compile(r".*\.(ptb|mrg|conll[ux]?|jsonl?)(\.gz|\.zip)?", re.IGNORECASE | re.DOTALL)
+_FILE_NAME = re.compile(r"\.\w+\Z|/")
+_HEADER_SEPARATOR = re.compile(r"\t|[,;|](?! )")
 
 
 def is_table(path: str, *columns: str | None) -> bool:
@@ -37,6 +40,9 @@ def requested_texts_or_trees(
     if text_column and (lines or path is None):
         raise rv.InputError("--text-column names a column of a table, which --input gives, without --lines")
     if path is None:
+        for text in request.typed:
+            if not lines and _FILE_NAME.search(text) and os.path.isfile(text):
+                raise rv.InputError(f"{text} is a file; pass it with --input or --model, or as a text with --lines")
         trees = [rv.looks_like_a_tree(text) if expects_text else text.lstrip()[:1] == "(" for text in request.typed]
         return request.typed if lines or not any(trees) else requested_trees(request, **reading)
     if lines:
@@ -58,12 +64,14 @@ def _lines_or_trees(path: str, encoding: str, reading: dict[str, Any]) -> Iterab
     while (first := next(rest, None)) is not None and not first.strip():
         blanks += 1
     lines = chain(repeat("", blanks), [] if first is None else [first], rest)
+    name, cells = "standard input" if path == "-" else path, _HEADER_SEPARATOR.split(first or "")
+    if len(cells) > 1 and {"_".join(cell.strip('"').lower().split()) for cell in cells} & set(TEXT_COLUMNS):
+        raise rv.InputError(f"{name} starts like a table; name its --text-column, or pass --lines for a text a line")
     if not rv.looks_like_a_tree(first or ""):
         return lines
     try:
         return rv.parse_trees("\n".join(lines), **reading)
     except rv.InputError as error:
-        name = "standard input" if path == "-" else path
         raise rv.InputError(f"{name}: {error}; if it is raw text, pass --lines") from None
 
 

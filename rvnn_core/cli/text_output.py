@@ -1,6 +1,7 @@
 """What `rvnn predict` prints or writes for raw texts. Each form but the picture holds one text at a time."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 import rvnn_core as rv
 
-from .console import note, plain, shown
+from .console import note, plain, printable, shown
 
 Results = Iterable[rv.TextPrediction]
 _REMARKS = {
@@ -99,7 +100,10 @@ def write_csv(results: Results, model: Any, phrases: bool, path: str) -> None:
                     yield [number, result.text, *answer, result.status, result.n_words, result.n_unknown]
 
     before, after = (["start", "end", "phrase"], []) if phrases else (["text"], ["n_words", "n_unknown"])
-    rv.datasets.write_table(path, ["row", *before, *columns, "status", *after], rows())
+    header, table = ["row", *before, *columns, "status", *after], rows()
+    if path == "-" and sys.stdout.isatty():  # which would obey a text's control characters
+        header, table = _escaped(header), map(_escaped, table)
+    rv.datasets.write_table(path, header, table)
 
 
 def picture(results: Results) -> rv.Picture:
@@ -110,6 +114,10 @@ def picture(results: Results) -> rv.Picture:
         if (nodes := nodes + len(result.labels)) > rv.viz.picture.MAX_MARKS:
             break
     return rv.plot_phrases(drawn)
+
+
+def _escaped(row: list[Any]) -> list[Any]:
+    return [printable(cell) if isinstance(cell, str) and cell else cell for cell in row]
 
 
 def _classes(model: Any) -> list[Any] | None:

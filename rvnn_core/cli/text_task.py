@@ -38,10 +38,16 @@ class TreesOrTexts(TreeTask):
         columns = options.get("text_column"), options.get("label_column")
         if is_table(path, *columns):
             return rv.datasets.read_texts(path, *columns, encoding, numeric=self.numeric)
-        return super().read(path, encoding, **options)
+        try:
+            return super().read(path, encoding, **options)
+        except rv.InputError as error:
+            advice = "; for a table of raw texts, pass --text-column" * ("outside any brackets" in str(error))
+            raise rv.InputError(f"{error}{advice}") from None
 
     def fit(self, model: Any, train: Any, dev: Any) -> None:
         held_out, dev_y = _arguments(dev)
+        if model.verbose:
+            _name_columns(train, dev)
         model.fit(*_arguments(train), dev=held_out, dev_y=dev_y)
         is_bare = model.init is None and model.vectors is None and model.tokenizer is None
         if model.verbose and is_bare and isinstance(train, rv.datasets.LabelledTexts):
@@ -53,6 +59,7 @@ class TreesOrTexts(TreeTask):
         trees = model.parse(examples.texts)
         # Only the roots have labels, so the scores over nodes would repeat theirs.
         scores = {name: score for name, score in model.evaluate(trees, examples.labels).items() if "root" in name}
+        _name_columns(examples)
         return scores | {"unknown_word_rate": model.unknown_rate(trees)}
 
     def predict(self, model: Any, request: Request, **options: Any) -> None:
@@ -86,6 +93,12 @@ class TreesOrTexts(TreeTask):
 
 def _arguments(examples: Any) -> tuple[Any, Any]:
     return examples if isinstance(examples, rv.datasets.LabelledTexts) else (examples, None)
+
+
+def _name_columns(*sets: Any) -> None:
+    """They may have been guessed."""
+    for text, label in dict.fromkeys(s.texts.read_from for s in sets if isinstance(s, rv.datasets.LabelledTexts)):
+        note(f"texts are from the column {text}, and labels from {label}")
 
 
 def _predict_texts(model: Any, texts: Iterable[str], as_json: bool, as_csv: bool, nodes: bool, out: str | None) -> None:

@@ -80,18 +80,22 @@ def _starts_with_its_sum(jet: np.ndarray) -> bool | None:
 
 
 def _holds_arrays(path: FilePath) -> bool:
+    if not (isinstance(path, str | os.PathLike) and os.path.isfile(path)):
+        return False
+    if os.fspath(path).lower().endswith((".npy", ".npz.gz")):
+        raise InputError(f"{path}: arrays must come in an .npz file, as np.savez(path, momenta=..., label=...) writes")
     try:
-        if not (isinstance(path, str | os.PathLike) and os.path.isfile(path)):
-            return False
         with zipfile.ZipFile(path) as archive:
             return any(name.endswith(".npy") for name in archive.namelist())
     except (OSError, zipfile.BadZipFile):
         return False  # reading it as text names the cause
+    except (ValueError, NotImplementedError):
+        return True  # its directory is damaged, which reading the arrays reports
 
 
 def _read_arrays(path: FilePath) -> Jets:
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
             names = {name.lower(): name for name in archive.files}
             momenta, offsets, label, labels = (
                 np.asarray(archive[names[name]]) if name in names else None
@@ -100,9 +104,12 @@ def _read_arrays(path: FilePath) -> Jets:
     except (ValueError, OSError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is damaged, or holds Python objects, which are never loaded ({error})") from None
     try:
-        if momenta is None or (offsets is None and momenta.ndim != 3):
+        if momenta is None or (offsets is None and momenta.ndim != (2 if momenta.dtype.names else 3)):
             raise InputError(f"it needs the arrays momenta and offsets, but holds {', '.join(names.values())}")
         labels = labels if label is None else label
+        if labels is not None:  # as they come from HDF5 files and data frames
+            labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+            labels = np.char.decode(labels, "utf-8", "replace") if labels.dtype.kind == "S" else labels
         if offsets is None:
             return Jets(momenta, labels)
         return Jets.from_arrays(momenta, offsets, labels)

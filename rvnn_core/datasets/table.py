@@ -116,6 +116,8 @@ class Table:
             for self._separator in sorted(separators, key=line.count, reverse=True):
                 header = [cell.strip() for cell in self._cells(line, may_continue=False)]
                 if any(header) and all(names & set(map(_key, header)) for names in wanted):
+                    if len(required) == 1 and len(wanted[0]) > 1:
+                        self._check_is_no_row(header, above, required)
                     self.header = header
                     if len(header) == 1 and not declared:
                         self._separator = _ONE_COLUMN
@@ -130,6 +132,17 @@ class Table:
             f"{self.name} has no header with the column{'s' * (len(required) > 1)} {_listed(required)}; "
             f"its first line is {above[0][:200]!r}"
         )
+
+    def _check_is_no_row(self, header: list[str], above: list[str], required: Sequence[Column]) -> None:
+        """One of many usual names, such as comment, may well be a value in a row below the true header."""
+        for line in above:
+            cells = self._cells(line, may_continue=False)
+            if len(cells) == len(header) and sum(bool(cell.strip()) for cell in cells) > 1:
+                self._lines.close()
+                raise InputError(
+                    f"{self.name}: the header seems to be {line[:200]!r}, which has no column {_listed(required)}; "
+                    "name the column"
+                )
 
     def _next_line(self) -> tuple[int, str] | None:
         return self._ahead.popleft() if self._ahead else next(self._lines, None)

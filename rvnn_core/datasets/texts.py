@@ -12,14 +12,16 @@ from ..trees.textfile import FilePath, each_line
 from .table import Table
 
 TEXT_COLUMNS = ("text", "sentence", "review", "review_text", "comment", "phrase")
-LABEL_COLUMNS = ("label", "sentiment", "class", "category", "rating", "stars", "score", "target")
+LABEL_COLUMNS = ("label", "sentiment", "rating", "stars", "class", "target", "score", "category")
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,6})\.[0-9]{0,7}[1-9]")  # 1.10 may be a code that differs from 1.1
 
 
 class Texts(tuple[str, ...]):
     """Strings that know where they came from, so that a model's errors can say."""
 
     origins: tuple[str, ...]
+    read_from: tuple[str, str]  # the names of the columns of the texts and of the labels
 
 
 class LabelledTexts(NamedTuple):
@@ -39,7 +41,7 @@ def read_texts(
 ) -> LabelledTexts:
     """The texts and labels of a CSV or TSV table. A column that is not named is the first with a usual name.
 
-    Labels are integers if all of them are whole numbers, and otherwise text. With `numeric` they are floats.
+    Labels are numbers if all of them are, as 4 and 4.5, and otherwise text. With `numeric` they are floats.
     """
     wanted = text_column or TEXT_COLUMNS, label_column or LABEL_COLUMNS
     table = Table(path, wanted, encoding, strip=False)
@@ -56,7 +58,7 @@ def read_texts(
         raise InputError(f"{places[cells.index('')]} has no {table.header[label]}; fill it in, or remove the row")
     labels = list(map(_number, cells, places)) if numeric else _classes(cells, places)
     located = Texts(texts)
-    located.origins = places
+    located.origins, located.read_from = places, (table.header[text], table.header[label])
     return LabelledTexts(located, labels)
 
 
@@ -83,8 +85,8 @@ def _number(cell: str, place: str) -> Label:
 
 def _classes(cells: tuple[str, ...], places: tuple[str, ...]) -> list[Label]:
     names = dict.fromkeys(cells)
-    if all(map(_WHOLE_NUMBER.fullmatch, names)):
-        return [int(cell.partition(".")[0]) for cell in cells]
+    if all(_WHOLE_NUMBER.fullmatch(name) or _FRACTION.fullmatch(name) for name in names):
+        return [float(cell) if _FRACTION.fullmatch(cell) else int(cell.partition(".")[0]) for cell in cells]
     spellings: dict[str, str] = {}
     for name in names:
         if (first := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:

@@ -70,7 +70,7 @@ class TreeClassifier(Predictor):
         If not one step was taken, it is as it was before the call.
         """
         self._check_dev(dev, dev_y)
-        start = self._start(trees, y, dev)
+        start = self._start(trees, y, dev, dev_y)
         examples = Labelled.of(start.train, y, multilabel=self.multilabel)
         forest, classes, form = examples.forest, examples.classes(), examples.multilabel
         examples.targets(classes, "the training set")  # before the vectors are read, which is slow

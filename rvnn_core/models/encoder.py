@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Parameter, Tensor, concat
-from ..cells import CELLS
 from ..errors import InputError
 from ..structure import Cell, fold
 from ..structure.fold import check_forest
@@ -18,7 +17,6 @@ from ..trees import Forest, Vectors, as_forest, chains, read_vectors
 from ..trees.fields import NO_FIELDS
 from ..trees.forest import Trees
 from ..trees.shape import MAX_TREE_NODES
-from . import cell_state
 from .categories import CategoryPairs
 from .cell_choice import CellChoice, built, checked_options, option_names, resolved
 from .encoded import Encoded
@@ -27,6 +25,7 @@ from .layers import looked_up
 from .network import Network
 from .pooling import POOLS, Pool
 from .recipes import Recipe
+from .saved_cell import describe_cell, described_cell
 from .shapes import accepted_nodes, fitted_to, most_children
 from .vocabulary import UNKNOWN, Vocabulary
 from .words import WordDropout, first_vectors
@@ -219,19 +218,9 @@ class Encoder(Network):
                 parts = [words[:, : self.word_dim], *parts, words[:, self.word_dim :]]
         return concat(*parts) if len(parts) > 1 else parts[0]
 
-    def describe_cell(self) -> dict[str, Any]:
-        kind = type(self.cell)
-        name = next((name for name, built_in in CELLS.items() if built_in is kind), None)
-        cell = {"name": name or kind.__qualname__, "built_in": name is not None, "dim": int(self.cell.dim)}
-        if name is None:
-            cell |= {"options": self.options, "state": cell_state.state_of(self.cell)}
-        else:  # from the cell itself, as it may have come as an instance
-            cell |= {"options": {option: getattr(self.cell, option) for option in option_names(kind)}}
-        return cell
-
     def describe(self) -> dict[str, Any]:
         return {
-            "cell": self.describe_cell(),
+            "cell": describe_cell(self.cell, self.options),
             "recipe": asdict(self.recipe),
             "category_pairs": self.pairs and self.pairs.pairs,
             "word_dim": self.word_dim,
@@ -243,15 +232,10 @@ class Encoder(Network):
     @classmethod
     def described(cls, description: Mapping[str, Any], own: type[Cell] | Cell | None) -> tuple["Encoder", CellChoice]:
         saved, word_dim = description["cell"], description["word_dim"]
-        if own is None and not saved["built_in"]:
-            name = saved["name"].rpartition(".")[2]
-            raise InputError(f"its cell is not built in; load it in Python with rv.load(path, cell={name})")
-        choice = saved["name"] if own is None else own
         vocabulary = Vocabulary(description["words"])
         features = Features.described(description["fields"]) if description.get("fields") else None
         input_dim = word_dim + (features.width if features else 0)
-        cell = built(resolved(choice), saved["dim"], input_dim, np.random.default_rng(0), saved["options"])
-        cell_state.restore(cell, saved.get("state", {}))
+        cell, choice = described_cell(saved, own, input_dim)
         pairs = None if description["category_pairs"] is None else CategoryPairs(description["category_pairs"])
         table = np.zeros((len(vocabulary), word_dim), np.float32)
         recipe, pooling = Recipe(**description["recipe"]), description.get("pooling", "root")

@@ -1,5 +1,6 @@
 """The QCD-aware recursive network (Louppe, Cho, Becot and Cranmer, 2017): a class for each jet."""
 
+import os
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
@@ -15,16 +16,19 @@ from ..training.roc import roc_scores
 from ..trees import Forest, Label
 from ..trees.jet_trees import jet_features
 from ..trees.jets import Jets, as_jets
-from ..trees.names import as_label
+from ..trees.names import as_label, describe
 from .cell_choice import CellChoice
 from .classifier import TreeClassifier
 from .encoded import Encoded
+from .estimator import load, plain
 from .labels import class_key
 from .network import Network
 from .predictor import checked_weights
 from .recipes import Recipe
+from .transfer import Usual
 
 _PARTICLES_AT_ONCE = 8_000  # in prediction: their nodes' numbers stay in cache, and memory stays flat
+_GATED, _CAMBRIDGE = map(Usual, ("gated", "cambridge"))
 _RECIPE = Recipe(
     dim=32,
     batch_size=64,
@@ -56,20 +60,21 @@ class JetTagger(TreeClassifier):
     ['W']
     """
 
-    cell: CellChoice = "gated"
+    cell: CellChoice = _GATED
     _: KW_ONLY
-    topology: str = "cambridge"
+    topology: str = _CAMBRIDGE
     align: bool = True
     signal: str | int | None = None
 
     _recipe_for_fields = None
 
     def fit(self, jets: Any, y: Any = None, *, dev: Any = None, dev_y: Any = None, sample_weight: Any = None) -> Self:
-        """Train from scratch on the jets' labels, or on `y`. With two classes, the AUC on `dev` picks the epoch."""
+        """Train on the jets' labels, or on `y`. With two classes, the AUC on `dev` picks the epoch."""
         self._check_dev(dev, dev_y)
         jets, dev = as_jets(jets), None if dev is None else as_jets(dev)
         y, dev_y = _labels(jets, y, "the training set"), None if dev is None else _labels(dev, dev_y, "the dev set")
-        trees, dev = (None if part is None else jet_features(part, self.topology, self.align) for part in (jets, dev))
+        clustering = self._clustering()
+        trees, dev = (None if part is None else jet_features(part, **clustering) for part in (jets, dev))
         assert trees is not None
         return super().fit(trees, y, dev=dev, dev_y=dev_y, sample_weight=sample_weight)
 
@@ -99,6 +104,19 @@ class JetTagger(TreeClassifier):
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         return _RECIPE
 
+    def _clustering(self) -> dict[str, Any]:
+        """For training. The weights of `init` are of no use on other trees or in another frame."""
+        asked = {"topology": self.topology, "align": plain(self.align)}
+        if self.init is None:
+            return asked
+        source = load(self.init) if isinstance(self.init, str | os.PathLike) else self.init
+        if not (isinstance(source, JetTagger) and hasattr(source, "network_")):
+            raise InputError(f"init must be a trained JetTagger or its file, not {describe(self.init)}")
+        for name, found in source.clustering_.items():
+            if asked[name] != found and not isinstance(asked[name], Usual):
+                raise InputError(f"{name} is {asked[name]!r}, but in init it is {found!r}; give that value")
+        return dict(source.clustering_)
+
     def _forest(self, jets: Any) -> Forest:
         return jets if isinstance(jets, Forest) else jet_features(jets, **self.clustering_)
 
@@ -112,7 +130,7 @@ class JetTagger(TreeClassifier):
     def _train(self, network: Network, task: Task, rng: np.random.Generator, **fitted: Any) -> None:
         self._signal_number(fitted["classes_"])
         # Kept apart from the settings, as a later set_params must not change what the trained weights are given.
-        super()._train(network, task, rng, clustering_={"topology": self.topology, "align": bool(self.align)}, **fitted)
+        super()._train(network, task, rng, clustering_=self._clustering(), **fitted)
 
     def _signal_number(self, classes: np.ndarray) -> int:
         keys = [class_key(label) for label in classes.tolist()]
@@ -145,7 +163,7 @@ def _labels(jets: Jets, y: Any, what: str) -> list[Label]:
         raise InputError(f"{what} has no jets")
     given = jets.labels if y is None else jets.with_labels(y).labels
     if given is None:
-        raise InputError(f"{what} has no labels; put them in the file, or pass y")
+        raise InputError(f"{what} has no labels; put them in the file under the name label, or pass y")
     labels = given.tolist()
     for jet, label in enumerate(labels):
         try:

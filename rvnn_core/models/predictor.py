@@ -71,7 +71,7 @@ class Predictor(TextModel):
         kept = {name: settings.pop(name) for name in ("init", "parser")}
         return type(self)(**kept, **{name: clone(value, safe=False) for name, value in settings.items()})
 
-    def _start(self, trees: Examples, y: Any, dev: Examples | None) -> Start:
+    def _start(self, trees: Examples, y: Any, dev: Examples | None, dev_y: Any) -> Start:
         source = self.init if isinstance(self.init, Estimator | None) else None
         if isinstance(self.init, str | os.PathLike):
             source = load(self.init)
@@ -83,6 +83,8 @@ class Predictor(TextModel):
         inputs = [self._sorted_out(given) for given in (trees, dev)]
         if inputs[0][1] and y is None:
             raise InputError("item 0 is a text, not a Tree that holds labels; pass y, with a label for each text")
+        if inputs[1][1] and dev_y is None:
+            raise InputError("dev holds texts, which have no labels; pass dev_y, with a label for each")
         older = vars(source).get("reader_") if source else None
         reader = None
         if (

@@ -76,7 +76,7 @@ class TreeRegressor(Predictor):
         for name, choices in (("target_scaling", _TARGET_SCALINGS), ("loss", tuple(_HEADS))):
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        start = self._start(trees, y, dev)
+        start = self._start(trees, y, dev, dev_y)
         forest = nonempty_forest(start.train)
         given, weights = _values(forest, y, "y", "the training set"), checked_weights(sample_weight, len(forest))
         unguarded = start.is_text and start.dev is None and start.source is None and self.epochs is None

@@ -14,6 +14,7 @@ from .cell_choice import resolved
 from .encoded import Encoded
 from .encoder import Encoder
 from .recipes import FINE_TUNING, Recipe
+from .saved_cell import describe_cell
 from .vocabulary import UNKNOWN, Vocabulary
 
 _SHAPE_SETTINGS = ("hidden", "hidden_layers", "activation")
@@ -109,7 +110,7 @@ def _put_vectors(rows: np.ndarray, words: list[str], given: Any) -> None:
 
 def _check_settings(source: Encoder, settings: Mapping[str, Any]) -> None:
     """The weights fix these, so another value would be silently ignored."""
-    cell = source.describe_cell()
+    cell = describe_cell(source.cell, source.options)
     if not isinstance(settings["cell"], Usual):
         choice = resolved(settings["cell"])
         if not (choice is type(source.cell) or type(choice) is type(source.cell)):

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from rvnn_core.models.gates import forget_gates
-from rvnn_core.trees import as_forest
-from rvnn_core.trees.forest import Trees
+from rvnn_core.models.text.model import Examples, trees_for
 
 from .colors import Ramp
 from .diagram import Mark
@@ -21,11 +20,12 @@ _BARS = [(f"units at {at / _BINS:g} to {(at + 1) / _BINS:g}", _RAMP.color((at + 
 
 
 def plot_gates(
-    trees: Trees, model: Any, *, title: str | None = None, captions: Sequence[object] | None = None
+    trees: Examples, model: Any, *, title: str | None = None, captions: Sequence[object] | None = None
 ) -> Picture:
     """Each node shows the mean of its forget gate, which is how much of its memory its parent keeps."""
-    check_marks(as_forest(trees).n_nodes, "nodes")
-    forest, gates = forget_gates(model, trees)
+    given = trees_for(model, trees)
+    check_marks(given.n_nodes, "nodes")
+    forest, gates = forget_gates(model, given)
     means = gates.mean(1)
 
     def mark(node: int) -> Mark:

@@ -28,8 +28,9 @@ def plot_phrases(
         return plot_trees(
             trees, values=np.concatenate([result.labels for result in given]), title=title, captions=texts
         )
+    table, several = np.concatenate(tables), isinstance(given[0].label, set | list)
     return plot_trees(
-        trees, probabilities=np.concatenate(tables), classes=given[0].classes, title=title, captions=texts
+        trees, probabilities=table, classes=given[0].classes, multilabel=several, title=title, captions=texts
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
-from rvnn_core.trees import Forest, as_forest
-from rvnn_core.trees.forest import Trees
+from rvnn_core.models.text.model import Examples, trees_for
+from rvnn_core.trees import Forest
 from rvnn_core.trees.names import as_list, describe
 
 from .colors import GREY, Ramp, class_colors
@@ -24,23 +24,25 @@ _SST = range(5)
 
 
 def plot_trees(
-    trees: Trees,
+    trees: Examples,
     model: Any = None,
     *,
     probabilities: ArrayLike | None = None,
     values: ArrayLike | None = None,
     classes: Sequence[Any] | None = None,
     ordered: bool | None = None,
+    multilabel: bool = False,
     title: str | None = None,
     captions: Sequence[object] | None = None,
 ) -> Picture:
     """Colour each node by one of `model`, `probabilities` and `values`, or else by its own label.
 
-    model          A trained model that has `predict_nodes`.
+    model          A trained model that has `predict_nodes`. If it takes texts or jets, `trees` may be those.
     probabilities  (nodes, classes), for the nodes of all trees in post-order.
     values         A number for each node, in the same order, or a row of them, of which the first is drawn.
     classes        A name for each column of probabilities. For the trees' own labels, all of them in order.
     ordered        Whether the classes run from red to blue. By default they do if they look like sentiment.
+    multilabel     Whether `probabilities` are those of several labels at once.
     captions       A line above each tree.
 
     >>> import rvnn_core as rv
@@ -52,11 +54,11 @@ def plot_trees(
     """
     if sum(source is not None for source in (model, probabilities, values)) > 1:
         raise InputError("give only one of model, probabilities and values")
-    forest, names = as_forest(trees), None if classes is None else as_list(classes, "classes")
+    forest, names = trees_for(model, trees), None if classes is None else as_list(classes, "classes")
     if model is not None:
         marking = _by_model(forest, model, names, ordered)
     elif probabilities is not None:
-        marking = _by_probabilities(forest, probabilities, names, ordered)
+        marking = _by_probabilities(forest, probabilities, names, ordered, multilabel)
     elif values is not None:
         marking = _by_values(_table(values, "values", forest))
     else:
@@ -75,22 +77,15 @@ def _by_model(forest: Forest, model: Any, names: list[Any] | None, ordered: bool
     post_order = np.argsort(forest.node_order())  # predictions come in the caller's order
     if not hasattr(predictions[0], "probabilities"):
         return _by_values(_table(np.concatenate([nodes.values for nodes in predictions])[post_order], "values", forest))
-    table, names = (
-        np.concatenate([nodes.probabilities for nodes in predictions])[post_order],
-        names or model.classes_.tolist(),
-    )
-    marking = _by_probabilities(forest, table, names, ordered)
-    if not getattr(model, "multilabel_", None):
-        return marking
-
-    def all_labels(node: int) -> Mark:
-        chosen = [str(names[index]) for index in np.argsort(-table[node]).tolist() if table[node, index] > 0.5]
-        return Mark(" + ".join(chosen), marking.mark(node).color) if chosen else Mark("none", None)
-
-    return marking._replace(mark=all_labels)
+    table = np.concatenate([nodes.probabilities for nodes in predictions])[post_order]
+    if names is None:
+        names = list(model.classes_.tolist() if getattr(model, "class_names", None) is None else model.class_names)
+    return _by_probabilities(forest, table, names, ordered, bool(getattr(model, "multilabel_", None)))
 
 
-def _by_probabilities(forest: Forest, given: ArrayLike, classes: list[Any] | None, ordered: bool | None) -> Marking:
+def _by_probabilities(
+    forest: Forest, given: ArrayLike, classes: list[Any] | None, ordered: bool | None, multilabel: bool
+) -> Marking:
     table = _table(given, "probabilities", forest)
     names = list(range(table.shape[1])) if classes is None else classes
     if len(names) != table.shape[1]:
@@ -101,6 +96,9 @@ def _by_probabilities(forest: Forest, given: ArrayLike, classes: list[Any] | Non
 
     def mark(node: int) -> Mark:
         index = best.item(node)
+        if multilabel:
+            chosen = [str(names[at]) for at in np.argsort(-table[node]).tolist() if table[node, at] > 0.5]
+            return Mark(" + ".join(chosen), colors[index]) if chosen else Mark("none", None)
         return Mark(str(names[index]), colors[index], f" ({table.item(node, index):.0%})")
 
     def rows(node: int) -> list[Row]:

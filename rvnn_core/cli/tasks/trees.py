@@ -34,7 +34,7 @@ def print_classes(model: Any, trees: Any, as_json: bool, nodes: bool) -> None:
         for record in _node_records(model, trees) if nodes else _root_records(model, trees):
             print(json.dumps(record))
     elif nodes:
-        rv.plot_trees(trees, model, classes=model.class_names).print()
+        rv.plot_trees(trees, model).print()
     else:
         for label in model.predict(trees).tolist():
             print(shown(label))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from .results import TextPrediction, TextPredictions, predictions_of
 from .tokenizers import Tokenizer, check_tokenizer
 
 Examples = Trees | Iterable[str]
-_TREE = re.compile(r"\s*\([^\s()]*\s*\(")
+_TREE = re.compile(r"(?!\s*\(\(+[^()]*\)\)+\s*[^\s()])\s*\([^\s()]*\s*\(")
 
 
 @dataclass(repr=False, eq=False)
@@ -86,10 +86,7 @@ class TextModel(TreeModel):
         """The input, still whole if it is an iterator, and whether it holds texts."""
         if isinstance(given, Forest | Tree | str | bytes | os.PathLike) or not self._takes_text:
             return given, False
-        if getattr(given, "ndim", 1) == 2 or hasattr(given, "columns"):  # a data frame would list its columns' names
-            if given.shape[1] != 1:
-                raise InputError(f"expected one column of texts, not a table of {given.shape[1]}; select the column")
-            given = np.asarray(given, object)[:, 0]
+        given = _only_column(given)
         if not isinstance(given, Iterable) or isinstance(given, Mapping | set | frozenset):
             return given, False
         first = list(islice(given, 1))
@@ -148,12 +145,19 @@ class TextModel(TreeModel):
 
 
 def looks_like_a_tree(text: str) -> bool:
-    """A bracket, at most one word, and another bracket: prose does not start so.
+    """A bracket, at most one word, and another bracket: prose does not start so, but for "((hugs)) to all".
 
     >>> looks_like_a_tree("(3 (2 a) (3 b))"), looks_like_a_tree("(5 stars)"), looks_like_a_tree("(a) or (b)")
     (True, False, False)
     """
     return _TREE.match(text) is not None
+
+
+def trees_for(model: Any, examples: Examples) -> Forest:
+    """Trees as they are; or those that the model builds, if it takes texts or jets."""
+    if isinstance(model, TextModel) and not isinstance(examples, Forest | Tree):
+        return model._forest(examples)
+    return as_forest(cast(Trees, examples))
 
 
 def unknown_rate(vocabulary: Vocabulary, forests: Iterable[Forest]) -> float:
@@ -170,13 +174,18 @@ def unknown_rate(vocabulary: Vocabulary, forests: Iterable[Forest]) -> float:
 def _as_texts(texts: Any) -> Iterable[Any]:
     if isinstance(texts, str):
         return [texts]
-    if (
-        isinstance(texts, Forest | Tree | bytes | Mapping)
-        or hasattr(texts, "columns")
-        or not isinstance(texts, Iterable)
-    ):
+    # A set has no order that results could follow.
+    if isinstance(texts, Forest | Tree | bytes | Mapping | set | frozenset) or not isinstance(texts, Iterable):
         raise InputError(f"expected a string or a list of strings, not {describe(texts)}")
-    return texts
+    return _only_column(texts)
+
+
+def _only_column(given: Any) -> Any:
+    if getattr(given, "ndim", 1) != 2 and not hasattr(given, "columns"):  # a data frame would list its columns' names
+        return given
+    if given.shape[1] != 1:
+        raise InputError(f"expected one column of texts, not a table of {given.shape[1]}; select the column")
+    return np.asarray(given, object)[:, 0]
 
 
 def _first(*values: Any) -> Any:

@@ -1,5 +1,6 @@
 """One tree for each text, however many sentences it holds."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
@@ -110,7 +111,8 @@ class TextReader:
 
 def is_missing(value: Any) -> bool:
     """None, NaN or pandas' NA, which stand for an empty cell."""
-    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
+    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"
 
 
 def phrase_offsets(forest: Forest, word_offsets: np.ndarray) -> np.ndarray:

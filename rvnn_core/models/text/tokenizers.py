@@ -18,7 +18,8 @@ _UNSPACED = (
     r"\U00020000-\U0003ffff"
 )
 _INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
-_APOSTROPHE = "['\u2019]"
+# With what keyboards, Windows-1252 read as Latin-1, and web pages make of it: a missed n't turns a verdict round.
+_APOSTROPHE = "(?:['\u2019\u00b4`\x92]|&#0?39;)"
 _ABBREVIATIONS = (
     "Mr|Mrs|Ms|Dr|Prof|Sr|Jr|St|Mt|Gen|Col|Capt|Lt|Sgt|Sen|Rep|Gov|Rev|Inc|Ltd|Co|Corp|Bros|Ph\\.D|"
     "Jan|Feb|Aug|Sept|Oct|Nov|Dec|[Vv]s|etc|approx|cf|al"
@@ -35,7 +36,7 @@ _RESPELLINGS: dict[str, Callable[[str], str]] = {
     "dash": lambda _: "--",
     "repeated": lambda marks: marks[0],
     "opening": lambda quote: "`" if quote == "'" else "``",
-    "word": lambda word: word.replace("\u2019", "'"),
+    "word": lambda word: word if word.isalnum() else re.sub(_APOSTROPHE, "'", word),
     "symbol": lambda symbol: _TREEBANK_SPELLINGS.get(symbol, symbol),
 }
 
