@@ -221,6 +221,16 @@ def test_bad_files_name_the_line(tmp_path, line, message):
         datasets.read_pointers(tmp_path / "bad.txt")
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("A title\t\na\tb", "the target is empty"), ('"a, b"\tc', "a whole field"), ("Target\tSource", "the source must")],
+)
+def test_word_files_that_could_be_misread_are_refused(tmp_path, text, message):
+    (tmp_path / "bad.tsv").write_text(text)
+    with pytest.raises(rv.InputError, match=rf"bad\.tsv, line 1: {message}"):
+        datasets.read_word_pairs(tmp_path / "bad.tsv")
+
+
 def test_pointers_on_the_command_line(tmp_path):
     (tmp_path / "tours.txt").write_text("0 0 1 0 0 1 output 1 2 3 1\n0 0 0 1 1 1 1 0 output 1 4 3 2 1\n")
     model, scores, results = through_the_command_line("pointers", tmp_path / "tours.txt", "--constraint", "tour")

@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("row", choices=list(ROWS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    train, dev = generate_requests(4000, seed=1), generate_requests(300, seed=2)
+    train, dev = generate_requests(4000, seed=1), generate_requests(300, seed=2, new_names=True)
     tests = {
         "familiar_names": generate_requests(2000, seed=3),
         "new_names": generate_requests(2000, seed=4, new_names=True),

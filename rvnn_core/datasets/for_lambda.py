@@ -39,7 +39,8 @@ def generate_for_lambda(count: int, length: int = 20, *, seed: int = 0, exclude:
     """
     if length not in _LENGTHS or not (isinstance(count, int | np.integer) and count >= 0):
         raise InputError(f"count must be a whole number, and length from {_LENGTHS[0]} to {_LENGTHS[-1]:,}")
-    rng, seen, programs, repeats = random.Random(seed), set(_words_of(as_forest(exclude))), [], 0
+    rng, seen, repeats = random.Random(seed), set(_words_of(as_forest(exclude))), 0
+    programs: list[tuple[str, ...]] = []
     while len(programs) < count:
         program = _program(rng, rng.randint(max(3, length // 2), length + length // 2))
         repeats = repeats + 1 if program in seen else 0
@@ -73,14 +74,15 @@ def for_lengths(programs: Trees) -> np.ndarray:
 
 def _program(rng: random.Random, length: int) -> tuple[str, ...]:
     """Its words in post-order. They are drawn in reverse: a node, then its children from the right."""
-    words, waiting = [], [length]  # a number stands for a statement of about that many tokens, a list for words
+    words: list[str] = []
+    waiting: list[Any] = [length]  # a number stands for a statement of about that many tokens, a list for words
     while waiting:
-        room: Any = waiting.pop()
+        room = waiting.pop()
         if isinstance(room, list):
             words += reversed(room)
         elif room < 8:
             words.append("Assign")
-            waiting.append([rng.choice(_ATOMS[0]), *_expression(rng, (room - 1 + rng.getrandbits(1)) // 2)])  # type: ignore[arg-type]
+            waiting.append([rng.choice(_ATOMS[0]), *_expression(rng, (room - 1 + rng.getrandbits(1)) // 2)])
         else:
             word, parts = _compound(rng, room)
             words.append(word)

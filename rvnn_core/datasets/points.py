@@ -37,7 +37,8 @@ def parse_pointers(lines: Iterable[str], coordinates: int = 2, origins: Sequence
     """The same from text."""
     if not (isinstance(coordinates, int | np.integer) and coordinates >= 1):
         raise InputError(f"coordinates must be a whole number, at least 1, not {coordinates!r}")
-    inputs, targets = [], []
+    inputs = []
+    targets: list[list[int] | None] = []
     for number, line in enumerate(lines):
         try:
             points, target = _example(line, coordinates)
@@ -128,7 +129,8 @@ def _generated(solve: Any, count: int, points: Any, most: int, seed: int, exclud
             target_lengths.append(used)
             wanted -= len(drawn)
     columns = (inputs, lengths), (targets, target_lengths)
-    return PointerExamples(*(Runs(np.concatenate(a), offsets_of(np.concatenate(b))) for a, b in columns))
+    sets, answers = (Runs(np.concatenate(a), offsets_of(np.concatenate(b))) for a, b in columns)
+    return PointerExamples(sets, answers)
 
 
 def _fingerprints(inputs: Runs) -> np.ndarray:

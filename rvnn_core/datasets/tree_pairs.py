@@ -77,7 +77,8 @@ def _children(node: _Node) -> list[_Node]:
 
 
 def _node(value: Any, origin: str) -> _Node:
-    word, children = value, []
+    word: Any = value
+    children: Any = []
     if isinstance(value, dict) and value.get("tag") in ("Var", "Const"):  # these only wrap a name or a number
         word = value.get("contents")
     elif isinstance(value, dict):

@@ -1,12 +1,14 @@
 """Pairs of word sequences: their files, and generated requests that can only be answered by copying."""
 
 import random
+import re
 
 from ..errors import InputError
 from ..trees.sequences import WordPairs
 from ..trees.textfile import FilePath, Text, read_text
 
 SIDES = ("source", "target")
+_QUOTED = re.compile(r'"(?:[^"\s](?:[^"]|"")*)"')
 # Each letter stands for a name of one to three made-up words.
 _REQUESTS = (
     ("please send A to B", "deliver item A recipient B"),
@@ -26,12 +28,21 @@ def read_word_pairs(path: FilePath, encoding: str = "utf-8-sig", targets: bool =
     columns, origins = source_and_target(text, 1 + targets)
     if not origins:
         raise InputError(f"{text.name} has no examples")
+    for origin, *fields in zip(origins, *columns, strict=True):
+        if targets and not fields[1]:
+            raise InputError(f"{origin}: the target is empty; if this line is a title, remove it")
+        if any(map(_QUOTED.fullmatch, fields)):
+            raise InputError(
+                f"{origin}: a whole field is in quotation marks; save the file without them, "
+                "or if they are words, put spaces around them"
+            )
     return WordPairs(columns[0], columns[1] if targets else None, origins)
 
 
 def source_and_target(text: Text, count: int) -> tuple[list[list[str]], list[str]]:
     """The first `count` of two columns between tabs, and each row's place. A header of those two words is skipped."""
-    rows, origins = [], []
+    rows: list[list[str]] = []
+    origins = []
     for number, line in text.lines():
         fields = [field.strip() for field in line.split("\t")]
         if not any(fields):
@@ -40,7 +51,10 @@ def source_and_target(text: Text, count: int) -> tuple[list[list[str]], list[str
             raise InputError(
                 f"{text.place(number)}: expected a source, one tab and a target, not {len(fields) - 1} tabs"
             )
-        if rows or tuple(field.lower() for field in fields[: len(SIDES)]) != SIDES:
+        header = () if rows else tuple(field.lower() for field in fields[: len(SIDES)])
+        if header == SIDES[::-1]:
+            raise InputError(f"{text.place(number)}: the source must be the first column, and the target the second")
+        if header != SIDES:
             rows.append(fields)
             origins.append(text.place(number))
     return [[row[side] for row in rows] for side in range(count)], origins

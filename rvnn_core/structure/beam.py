@@ -90,7 +90,8 @@ def beam_search(advance: Advance, ends: ArrayLike, limits: ArrayLike, width: int
     count, limits = len(ends), np.broadcast_to(limits, ends.shape)
     live = Beam(np.arange(count), np.full(count, -1), np.zeros(count), np.arange(count))
     best, finished = np.full(count, -np.inf), np.zeros(count, bool)
-    lengths, last_rows, history = np.zeros(count, int), np.zeros(count, int), []
+    lengths, last_rows = np.zeros(count, int), np.zeros(count, int)
+    history: list[tuple[np.ndarray, np.ndarray]] = []
     while len(live.rows):
         gains, allowed = advance(live)
         kept = beam_step(live.scores, gains, live.owners, width, allowed)

@@ -97,7 +97,7 @@ class PointerExamples(_Examples):
     def __len__(self) -> int:
         return _count(self.inputs)
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    def __iter__(self) -> Iterator[tuple[np.ndarray, Any]]:
         return zip(self.inputs.each(), self.targets.each() if self.targets else [None] * len(self), strict=True)
 
     def __getitem__(self, key: Any) -> Any:

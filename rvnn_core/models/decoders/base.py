@@ -91,6 +91,11 @@ def check_sizes(sizes: np.ndarray, locate: Callable[[int], str], what: str, unit
         raise InputError(f"{locate(example)}: the {what} {problem}")
 
 
+def hiding_chances(counts: np.ndarray, strength: float) -> np.ndarray:
+    """How often training shows each word as unknown, so that the unknown vector learns from the rare ones."""
+    return strength / (strength + np.maximum(counts, 1))
+
+
 def groups_of_like_size(widths: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Examples to run together. Each of their `rows` has a score for the widest of their `widths`."""
     order = np.argsort(widths, kind="stable")

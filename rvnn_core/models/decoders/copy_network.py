@@ -75,23 +75,23 @@ class CopyingNetwork(Network):
     def spelled(self, choices: list[int], source: list[str]) -> list[str]:
         return [self.words[c] if c < len(self.words) else source[c - len(self.words)] for c in choices]
 
-    def _ids(self, choices: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
-        """While training, some known words are hidden, so that the model learns to copy what it cannot read."""
-        known = choices < len(self.words)
+    def _ids(self, choices: np.ndarray, rng: np.random.Generator | None = None, hiding: Any = None) -> np.ndarray:
+        """While training, word w is hidden with the chance `hiding[w]`, to teach copying what cannot be read."""
+        ids = np.where(choices < len(self.words), choices, UNKNOWN)
         if rng is not None:
-            known &= (rng.random(len(choices)) >= self.recipe.input_dropout) | (choices == END)
-        return np.where(known, choices, UNKNOWN)
+            ids[(rng.random(len(ids)) < hiding[ids]) & (ids != END)] = UNKNOWN
+        return ids
 
-    def encode(self, sources: Runs, rng: np.random.Generator | None) -> tuple[tuple[Any, ...], Memory]:
+    def encode(self, sources: Runs, rng: np.random.Generator | None, hiding: Any = None) -> tuple[tuple, Memory]:
         """The decoder's first states and its memory, whose link leads to the next word, and from END to the first."""
-        rows = self.reader(self.table, Runs(self._ids(sources.values, rng), sources.offsets), rng)
+        rows = self.reader(self.table, Runs(self._ids(sources.values, rng, hiding), sources.offsets), rng)
         following, ends = np.arange(1, len(rows) + 1), sources.offsets[1:] - 1
         following[ends] = sources.offsets[:-1]
         memory, summary = Memory(rows, sources.offsets, following[:, None]), rows[ends]
         return self.decoder.start(summary, summary, sources.sizes - 1, memory.width), memory
 
-    def losses(self, batch: Batch, rng: np.random.Generator | None) -> Tensor:
-        (start, memory), sources = self.encode(batch.sources, rng), batch.sources
+    def losses(self, batch: Batch, rng: np.random.Generator | None, hiding: Any = None) -> Tensor:
+        (start, memory), sources = self.encode(batch.sources, rng, hiding), batch.sources
         # A chain's root is its last node, so the steps run backwards from a further node that holds the start.
         steps = Runs(batch.targets.values[batch.targets.mirrored()], batch.targets.offsets).ended(-1)
         padded = np.full((len(memory), memory.width), -2)
@@ -102,7 +102,7 @@ class CopyingNetwork(Network):
             chains_of(steps.offsets),
             start,
             inputs=self.table,
-            input_ids=self._ids(np.where(before < 0, END, before), rng),
+            input_ids=self._ids(np.where(before < 0, END, before), rng, hiding),
             memory=memory,
             head=self.head.loss,
             targets=np.column_stack([steps.values, padded[steps.owners()] == steps.values[:, None]]),

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...structure.cell import checked_count
 from ...trees.sequences import WordPairs
 from ..recipes import Recipe
-from .base import ADAM, Decoded, Examples, check_sizes, task_of
+from .base import ADAM, Decoded, Examples, check_sizes, hiding_chances, task_of
 from .copy_network import Batch, CopyingNetwork
 from .searching import SearchingModel
 
@@ -23,9 +23,7 @@ class PointerGenerator(SearchingModel):
 
     copy                Mix pointing at the source with the vocabulary, through a gate.
     max_words           The most words in the vocabulary.
-    input_dropout       The rate of dropout on word vectors.
-
-    Here `input_dropout` hides whole words, which then count as unknown.
+    word_dropout        A word seen n times counts as unknown with probability a / (a + n); this is a.
 
     >>> names = "Ada Bo Cy Di Ed Flo".split()
     >>> model = PointerGenerator(dim=16, verbose=False).fit([(f"I am {name}", f"hello {name}") for name in names])
@@ -35,8 +33,8 @@ class PointerGenerator(SearchingModel):
 
     copy: bool = True
     max_words: int = 50_000
-    input_dropout: float | None = None
-    _usual = replace(ADAM, input_dropout=0.05)
+    word_dropout: float | None = None
+    _usual = replace(ADAM, word_dropout=4.0)
 
     def fit(self, pairs: Any, y: Any = None, *, dev: Any = None, dev_y: Any = None) -> Self:
         """Train from scratch on (source, target) pairs, or on sources and their targets `y`.
@@ -47,7 +45,9 @@ class PointerGenerator(SearchingModel):
         train, recipe, rng = _with_targets(pairs, y), self._recipe(), self._generator()
         layout = {"words": self._vocabulary(train), "copy": bool(self.copy), "longest": max(map(len, train.targets))}
         network, held = CopyingNetwork(recipe, layout, rng), None if dev is None else _with_targets(dev, dev_y)
-        task = task_of(_examples(network, train), held and _examples(network, held), lambda: self.score(held), rng)
+        task = task_of(
+            _examples(network, train), None if held is None else _examples(network, held), lambda: self.score(held), rng
+        )
         self._train(network, task, rng)
         return self
 
@@ -65,7 +65,7 @@ class PointerGenerator(SearchingModel):
         found = self._searched(lambda group, *rest: network.search(runs.take(group), *rest), sizes, choices)
         return found._replace(outputs=list(map(network.spelled, found.outputs, given.sources)))
 
-    def evaluate(self, pairs: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
+    def evaluate(self, pairs: Any, y: Any = None) -> dict[str, float]:
         """The share of outputs that equal their targets, and of those that ended within `max_size`."""
         given = _with_targets(pairs, y)
         return self._scores(self.decode(given), given.targets)
@@ -95,9 +95,11 @@ def _with_targets(given: Any, y: Any) -> WordPairs:
 
 def _examples(network: CopyingNetwork, pairs: WordPairs) -> Examples:
     sources, targets = network.choices(pairs.sources, pairs.targets)
+    counts = np.bincount(np.concatenate([sources.values, targets.values]), minlength=len(network.words))
+    hiding = hiding_chances(counts[: len(network.words)], network.recipe.word_dropout)
     return Examples(
         sources.sizes,
         targets.sizes,
-        lambda group, rng: network.losses(Batch(sources.take(group), targets.take(group)), rng),
+        lambda group, rng: network.losses(Batch(sources.take(group), targets.take(group)), rng, hiding),
         [*sources, *targets],
     )

@@ -57,7 +57,7 @@ class PointerNetwork(SearchingModel):
         runs = _checked_inputs(network, examples)
         return self._searched(lambda group, *rest: network.search(runs.take(group), *rest), runs.sizes, runs.sizes)
 
-    def evaluate(self, inputs: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
+    def evaluate(self, inputs: Any, y: Any = None) -> dict[str, float]:
         """The share of outputs that equal their targets, and of those that ended within `max_size`."""
         examples, targets = _with_targets(inputs, y)
         return self._scores(self.decode(examples), [target.tolist() for target in targets.each()])

@@ -45,4 +45,5 @@ class Reader(Module):
         back = fold(
             self.backward, chains, table, ids.values[mirror], head=self.backward.output, training=training, rng=rng
         )
-        return fold(self.forward, chains, back, mirror, **{"head": self.forward.output} | options)
+        options.setdefault("head", self.forward.output)
+        return fold(self.forward, chains, back, mirror, **options)

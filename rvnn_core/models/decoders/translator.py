@@ -12,7 +12,7 @@ from ...trees.forest import Trees
 from ...trees.pairs import as_pairs
 from ...trees.shape import offsets_of, ranges
 from ..recipes import Recipe
-from .base import Decoded, DecodingModel, Examples, check_sizes, groups_of_like_size, task_of
+from .base import Decoded, DecodingModel, Examples, check_sizes, groups_of_like_size, hiding_chances, task_of
 from .symbols import Sources, Targets, symbols_of
 from .translation_network import TranslationNetwork
 
@@ -50,7 +50,9 @@ class TreeTranslator(DecodingModel):
             "longest": int(np.diff(pairs.second.offsets).max()),
         }
         network, held = TranslationNetwork(recipe, layout, rng), None if dev is None else _checked_pairs(dev, dev_y)
-        task = task_of(_examples(network, pairs), held and _examples(network, held), lambda: self.score(held), rng)
+        task = task_of(
+            _examples(network, pairs), None if held is None else _examples(network, held), lambda: self.score(held), rng
+        )
         self._train(network, task, rng)
         return self
 
@@ -73,7 +75,7 @@ class TreeTranslator(DecodingModel):
         back = np.argsort(np.concatenate(groups))
         return Decoded(network.target_symbols.forest(offsets, arity, ids)[back], scores[back], finished[back])
 
-    def evaluate(self, pairs: Any, y: Trees | None = None) -> dict[str, float]:  # type: ignore[override]
+    def evaluate(self, pairs: Any, y: Trees | None = None) -> dict[str, float]:
         """The share of translations that are exactly right, and of those that ended within `max_size`."""
         pairs, symbols = _checked_pairs(pairs, y), self.network_.target_symbols
         (found, _, finished), wanted = self.decode(pairs.first), pairs.second
@@ -100,8 +102,7 @@ def _checked_pairs(given: Any, y: Trees | None) -> TreePairs:
 
 def _examples(network: TranslationNetwork, pairs: TreePairs) -> Examples:
     sources, targets = Sources.of(pairs.first, network.source_symbols), Targets.of(pairs.second, network.target_symbols)
-    strength = network.recipe.word_dropout
-    chances = strength / (strength + np.maximum(np.bincount(sources.ids), 1))
+    chances = hiding_chances(np.bincount(sources.ids), network.recipe.word_dropout)
 
     def losses(trees: np.ndarray, rng: np.random.Generator | None) -> Tensor:
         batch = sources.take(trees)
