@@ -82,6 +82,6 @@ def command(*arguments, status=0):
 def through_the_command_line(task, path, *options):
     """Train on a file. Gives the model's path, its scores on that file, and its results as JSON."""
     model = path.with_suffix(".safetensors")
-    command("train", "--task", task, "--train", path, "--dev", path, "--dim", 16, "--out", model, *options)
+    command("train", "--task", task, "--train", path, "--dev", path, "--out", model, *options)
     results = command("predict", "--model", model, "--input", path, "--json").splitlines()
     return model, json.loads(command("evaluate", model, path, "--json")), list(map(json.loads, results))

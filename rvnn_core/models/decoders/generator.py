@@ -26,7 +26,7 @@ class PointerGenerator(SearchingModel):
     word_dropout        A word seen n times counts as unknown with probability a / (a + n); this is a.
 
     >>> names = "Ada Bo Cy Di Ed Flo".split()
-    >>> model = PointerGenerator(dim=16, verbose=False).fit([(f"I am {name}", f"hello {name}") for name in names])
+    >>> model = PointerGenerator(verbose=False).fit([(f"I am {name}", f"hello {name}") for name in names])
     >>> model.predict(["I am Zed"])
     [['hello', 'Zed']]
     """

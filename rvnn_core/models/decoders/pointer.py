@@ -21,7 +21,7 @@ class PointerNetwork(SearchingModel):
 
     `hidden`, `hidden_layers`, `activation` and `dropout` describe the layers that embed each vector.
 
-    >>> model = PointerNetwork(dim=16, verbose=False).fit([[3, 1, 2], [5, 9]], [[1, 2, 0], [0, 1]])
+    >>> model = PointerNetwork(verbose=False).fit([[3, 1, 2], [5, 9]], [[1, 2, 0], [0, 1]])
     >>> model.predict([[3, 1, 2]])
     [[1, 2, 0]]
     """

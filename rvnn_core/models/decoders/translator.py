@@ -28,7 +28,7 @@ class TreeTranslator(DecodingModel):
 
     >>> import rvnn_core as rv
     >>> sources, targets = rv.parse_expressions(["(+ a b)", "(- a)"]), rv.parse_expressions(["(add a b)", "(neg a)"])
-    >>> model = TreeTranslator(dim=16, word_dropout=0, verbose=False).fit(sources, targets)
+    >>> model = TreeTranslator(word_dropout=0, verbose=False).fit(sources, targets)
     >>> rv.format_expressions(model.predict(sources))
     ['(add a b)', '(neg a)']
     """
