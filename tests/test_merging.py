@@ -16,6 +16,7 @@ from rvnn_core.structure.margin import MarginLoss
 from rvnn_core.structure.merging import search_merges
 from rvnn_core.trees.graphs import Gold, Graphs
 
+pytestmark = pytest.mark.cpu_kernels
 DIM, WIDE = 3, 1024
 CELL = strong_cell("treernn", DIM, gain=2.0)
 V = rv.Parameter(normal(DIM, seed=5), np.float64)
@@ -208,7 +209,7 @@ def test_scores_that_are_not_numbers_still_give_trees():
 
 
 def test_graphs_and_gold_survive_pickling():
-    batch = Graphs([3, 1], [[(0, 1), (2, 1), (0, 1)], []])
+    batch = Graphs([3, 1], [[(0, 1), (2.0, 1.0), (0, 1)], []])
     copy, gold = pickle.loads(pickle.dumps((batch, Gold.of_labels(batch, [0, 0, 1, 1]))))
     assert copy.pairs.tolist() == [[0, 1], [2, 1]] and gold.leaves.tolist() == [0, 0, 2, 3]
 
@@ -219,7 +220,7 @@ def test_bad_graphs_and_settings_are_refused_by_name():
     for message, attempt in {
         "graph 1 is not connected": lambda: Graphs([1, 3], [[], [(0, 1)]]),
         r"graph 0 has the edge \(0, 2\)": lambda: Graphs([2], [[(0, 2)]]),
-        "must be pairs": lambda: Graphs([2], [[0, 1]]),
+        "must be pairs": lambda: Graphs([2], [[(0, 0.5)]]),
         "must be from 1 to 10000": lambda: Graphs.sequences([10_001]),
         "has 2 rows for 3 leaves": lambda: search_merges(CELL, score, path, x[:2]),
         "leaf 1 has -1": lambda: search_merges(CELL, score, path, x, [0, -1, 2]),

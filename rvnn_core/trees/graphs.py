@@ -167,7 +167,8 @@ def _checked_pairs(graph: int, size: int, edges: Any) -> np.ndarray:
         pairs = np.array(None)
     if not pairs.size:
         return np.zeros((0, 2))
-    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+    whole = pairs.dtype.kind in "iu" or (pairs.dtype.kind == "f" and (pairs == np.floor(pairs)).all())
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not whole:
         raise InputError(f"the edges of graph {graph} must be pairs of node numbers, not {describe(edges)}")
     if len(pairs) > MAX_EDGES:
         raise InputError(f"graph {graph} has {len(pairs):,} edges; the limit is {MAX_EDGES:,}")
