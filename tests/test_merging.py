@@ -157,6 +157,17 @@ def test_the_loss_has_the_gradients_of_its_scores_and_vectors(drawn, seed, beam,
     assert rv.gradcheck(lambda: loss(batch, x, gold, targets=lambda tree: tree.sizes), [x, V, *cell.parameters()])
 
 
+def test_the_papers_loss_still_learns_from_a_greedy_tree_that_ends_behind():
+    gold, gaps = Gold.of_trees(rv.from_nested([(("a", "b"), ("c", "d"))])), []
+    loss = MarginLoss(CELL, score, margin=0, stepwise=False)
+    for seed in range(60):
+        problem = Graphs.sequences([4]), normal(4, DIM, seed=seed)
+        greedy, correct = (search_merges(CELL, score, *problem, gold=gold, only_correct=only) for only in (False, True))
+        gaps.append(greedy.totals[0] - correct.totals[0])
+        assert loss(*problem, gold).item() == pytest.approx(gaps[-1], abs=1e-9)
+    assert min(gaps) < -1e-3
+
+
 @settings(max_examples=25)
 @given(st.lists(graphs(7), min_size=1, max_size=3), seeds)
 def test_the_stepwise_loss_matches_a_plain_one(drawn, seed):

@@ -16,13 +16,13 @@ from .step import Step, take_rows
 
 
 class MarginLoss:
-    """For each graph,  max(0, max over y of (s(y) + margin * wrong merges in y) - max over correct y of s(y)).
+    """For each graph,  max over y of (s(y) + margin * wrong merges in y) - max over correct y of s(y).
 
     The error of each merge's score flows into its state, and with it down through the merges below.
     Keep the object, as it keeps its recordings.
 
     score      as in `search_merges`, which finds both maxima with that `beam`
-    stepwise   A greedy search can go astray and still end below the correct tree, and then that loss learns nothing.
+    stepwise   A greedy search can go astray and still end below the correct tree, and sums hide where it did.
                So this compares the two trees up to the step where the rival led by most (Huang et al., 2012), and
                adds a hinge for each step towards the correct tree: its merge against the best wrong one on offer.
     node_loss  a function of a state and a target, such as a cross-entropy, added for each node of the correct tree
@@ -81,16 +81,15 @@ class MarginLoss:
 
 
 def _steps_compared(rival: Merges, correct: Merges, wrong: np.ndarray, margin: float, stepwise: bool) -> np.ndarray:
-    """For each node, how many of its graph's merges the loss counts: none, unless the rival is wrong and ahead."""
+    """For each node, how many of its graph's merges the loss counts: none, unless the rival has a wrong one."""
     graph = np.repeat(np.arange(len(rival.offsets) - 1), np.diff(rival.offsets))
     leads, mistakes = np.zeros((2, graph[-1] + 1, rival.steps.max() + 2))  # column k is for the first k merges
     leads[graph, rival.steps + 1] = rival.scores + margin * wrong
     leads[graph, correct.steps + 1] -= correct.scores
     mistakes[graph, rival.steps + 1] = wrong
-    leads = np.where(mistakes.cumsum(1) > 0, leads.cumsum(1), 0)
-    if not stepwise:
-        leads[:, :-1] = 0
-    return leads.argmax(1)[graph]
+    if not stepwise:  # also if the rival ends behind, or a model would learn to lead the search astray
+        return (mistakes.any(1) * leads.shape[1])[graph]
+    return np.where(mistakes.cumsum(1) > 0, leads.cumsum(1), 0).argmax(1)[graph]
 
 
 class _Terms:
