@@ -155,7 +155,8 @@ def test_a_bad_record_is_named(model, change, cause):
 def test_flat_trees_are_binarised_and_missing_heads_are_named():
     flat, binary = (rv.EntityPair(rv.Tree.parse(f"(S (A a) {b} (C c))"), (0, 1), (1, 2)) for b in ("(B b)", ""))
     model = rv.RelationClassifier(**SMALL).fit([binary, flat], [0, 1])
-    joined = replace(flat, tree=rv.binarize(flat.tree).forest[0])
+    flat = replace(flat, second=(2, 3))  # so that both trees have the same smallest constituent
+    joined = replace(flat, sentence=rv.binarize(flat.sentence).forest[0])
     np.testing.assert_array_equal(model.predict_proba(flat), model.predict_proba(joined))
     with pytest.raises(rv.InputError, match="pair 0 has no dependency heads"):
         rv.RelationClassifier(scope="path", **SMALL).fit([binary, binary], [0, 1])

@@ -46,7 +46,7 @@ def noise_seed(rng: np.random.Generator | None, nodes: int) -> int:
     return int((rng or np.random.default_rng()).random() * 2**32) + (placing.get()(nodes)[0] << 32)
 
 
-def _uniform(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+def uniform(shape: Shape, rng: np.random.Generator) -> np.ndarray:
     rows = shape[0] if shape else 1
     first, total = placing.get()(rows)
     return rng.random((total, *shape[1:]))[first : first + rows].reshape(shape)
@@ -67,7 +67,7 @@ def dropout(x: Tensor, rate: float, rng: np.random.Generator | None = None) -> T
         raise ValueError(f"a dropout rate is at least 0 and below 1, not {rate}")
     tape = active_tape()
     if not isinstance(tape, Recorder):
-        return x * ((_uniform(x.shape, rng) >= rate) / (1 - rate)) if rng is not None and rate else x
+        return x * ((uniform(x.shape, rng) >= rate) / (1 - rate)) if rng is not None and rate else x
     if not (tape.training and rate):
         return x
     return Drop(round(rate * NOISE_RANGE), next(tape.streams))(x) * (1 / (1 - rate))

@@ -12,6 +12,7 @@ from ...autodiff import Module, Parameter, Tensor, concat, dot, log, sigmoid, so
 from ...cells.translation import AttentiveDecoder
 from ...structure import Beam, Memory, Step, beam_search, unfold
 from ...structure.beam import Found
+from ...structure.dropout import uniform
 from ...trees.sequences import Runs
 from ..layers import FeedForward
 from ..network import Network
@@ -79,7 +80,7 @@ class CopyingNetwork(Network):
         """While training, word w is hidden with the chance `hiding[w]`, to teach copying what cannot be read."""
         ids = np.where(choices < len(self.words), choices, UNKNOWN)
         if rng is not None:
-            ids[(rng.random(len(ids)) < hiding[ids]) & (ids != END)] = UNKNOWN
+            ids[(uniform(ids.shape, rng) < hiding[ids]) & (ids != END)] = UNKNOWN
         return ids
 
     def encode(self, sources: Runs, rng: np.random.Generator | None, hiding: Any = None) -> tuple[tuple, Memory]:

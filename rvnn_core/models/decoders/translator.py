@@ -7,6 +7,7 @@ import numpy as np
 
 from ...autodiff import Tensor
 from ...errors import InputError
+from ...structure.dropout import uniform
 from ...trees import Forest, TreePairs, as_forest
 from ...trees.forest import Trees
 from ...trees.pairs import as_pairs
@@ -107,7 +108,7 @@ def _examples(network: TranslationNetwork, pairs: TreePairs) -> Examples:
     def losses(trees: np.ndarray, rng: np.random.Generator | None) -> Tensor:
         batch = sources.take(trees)
         if rng is not None:
-            batch.ids[rng.random(len(batch.ids)) < chances[batch.ids]] = 0
+            batch.ids[uniform(batch.ids.shape, rng) < chances[batch.ids]] = 0
         return network.losses(batch, targets.take(trees), rng)
 
     return Examples(np.diff(pairs.first.offsets), np.diff(pairs.second.offsets), losses, [pairs.first, pairs.second])
