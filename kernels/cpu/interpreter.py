@@ -16,7 +16,7 @@ from .rows import add_into, clear, collapse, copy, copy_exactly, elementwise, ma
 from .weighted import run_weighted
 
 _PREFETCH_ROWS = 8
-_CALL_SIZE = len(MEMORY_CALL)
+_CALL_SIZE = MEMORY_CALL.itemsize // 8
 
 
 @helper

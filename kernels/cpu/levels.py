@@ -24,7 +24,7 @@ _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 REQUEST = integers(
     "offsets arity ids choice flags out memory own_kinds trees lanes kinds routines table_rows scored backward top_down"
 )
-request_at, _pack = record_reader(REQUEST), struct.Struct(f"{len(REQUEST)}q").pack
+request_at, _pack = record_reader(REQUEST), struct.Struct(f"{REQUEST.itemsize // 8}q").pack
 
 
 @helper

@@ -155,7 +155,7 @@ class Machine:
         categories: np.ndarray | None,
         memory: Any = None,
     ) -> Pass:
-        done = self.prepare_forward(schedule, inputs, targets, seed, categories, memory)
+        done = self.prepare_forward(schedule, inputs, targets, seed, categories, memory, self.crew())
         launch(self.kernel, done.job, 0, STAGES, schedule.lanes, done.crew)
         return done
 
@@ -177,12 +177,12 @@ class Machine:
         seed: int,
         categories: np.ndarray | None,
         memory: Any,
+        crew: int,
     ) -> Pass:
         program, size = self.program, self.program.dtype.itemsize
         child_rows = max(4 * self.block_rows, schedule.widest)
         scratch = self.spare_scratch + self.block_rows * program.scratch + child_rows * program.child_scratch
         scratch += -scratch % self.line
-        crew = self.crew()
         states = max(schedule.lanes, crew) * scratch * size
         crew = crew if schedule.lanes == 1 else 1
         kept = states + schedule.rows * program.state_stride * size

@@ -5,6 +5,7 @@ made for the largest of them, and differ in a few fields of their jobs.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -43,10 +44,11 @@ class Stint:
     ) -> None:
         """Step k's schedule is at `starts[k]`, and its nodes in `categories` from `first_nodes[k]` on."""
         self.machine, program = machine, machine.program
-        headers = schedules[starts[:, None] + np.arange(len(SCHEDULE))]
+        headers = schedules[starts[:, None] + np.arange(SCHEDULE.itemsize // 4)]
         self.headers = headers.view(SCHEDULE)[:, 0]
         self.largest = _Largest(headers.max(0))
-        self.done = machine.prepare_forward(self.largest, inputs, targets, 0, categories, None)
+        crew = machine.crew()  # once, as another thread may change it
+        self.done = machine.prepare_forward(self.largest, inputs, targets, 0, categories, None, crew)
         self.errors = np.full_like(self.done.output, error)
         self.gradients, self.row_gradients, self.space = machine.prepare_backward(self.done, self.errors)
         ends = self.headers["head_rows"].cumsum(dtype=np.int64)
@@ -54,7 +56,7 @@ class Stint:
         self.output = np.empty((ends[-1], program.output_width), program.dtype)
         self.schedules, self.jobs = schedules, np.frombuffer(self.done.job * len(starts), JOB)
         self.jobs["lanes"], self.jobs["seed"] = self.headers["lanes"], seeds
-        self.jobs["crew"] = np.where(self.jobs["lanes"] == 1, machine.crew(), 1)
+        self.jobs["crew"] = np.where(self.jobs["lanes"] == 1, crew, 1)
         self.jobs["schedule"] = address_of(schedules) + 4 * starts
         self.jobs["output"] = address_of(self.output) + results * program.output_width
         self.jobs["targets"] += results * program.target_width
@@ -67,7 +69,7 @@ class Stint:
         updates = [update.repeated(dtype, rules, own, *touched) for rules, own in optimizers]
         pack, pack_job, pack_lanes, _space = machine.prepare_packing()
         passes = address_of(jobs) + JOB.itemsize * np.arange(len(jobs))
-        stages = [
+        stages: list[tuple[Any, ...]] = [
             (pack, address_of(np.frombuffer(pack_job)), 0, 1, pack_lanes),
             (machine.kernel, passes, 0, GRADIENTS, jobs["lanes"]),
             (machine.kernel, passes, GRADIENTS, PHASES, jobs["lanes"] * jobs["crew"]),

@@ -23,7 +23,7 @@ _GROUP_NODES, _MOST_WORK = 2048, 16_384
 _SWEEP = integers(
     "refused lanes memory lane_bytes scheduler replay job request schedule offsets space pass_start itemsize"
 )
-_sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{len(_SWEEP)}q").pack
+_sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{_SWEEP.itemsize // 8}q").pack
 _JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, levels.REQUEST.itemsize
 
 
@@ -90,7 +90,7 @@ def sweep(
     header = np.zeros(1, SCHEDULE)
     header["lanes"], header["rows"], header["widest"] = 1, most, arity.max()
     header["head_rows"] = len(offsets) - 1 if scored == levels.ROOTS else len(arity)
-    done = machine.prepare_forward(Schedule(header.view(np.int32)), inputs, None, 0, categories, None)
+    done = machine.prepare_forward(Schedule(header.view(np.int32)), inputs, None, 0, categories, None, 1)
     request = levels.request(offsets, arity, ids, choice, flags, len(inputs), 1, scored, False, False)
     length, room = levels.room(most, len(flags), 1, False)
     sizes = _JOB_BYTES + _REQUEST_BYTES, 4 * length, 8 * (most + 1), room, done.needs[0].size

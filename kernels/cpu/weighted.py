@@ -19,7 +19,7 @@ from .rows import add_into
 from .threads import run_phases
 
 _CALL = integers("job instruction rows crew out a b c scratch")
-_CALL_SIZE, _call_at = len(_CALL), record_reader(_CALL)
+_CALL_SIZE, _call_at = _CALL.itemsize // 8, record_reader(_CALL)
 
 
 @helper
