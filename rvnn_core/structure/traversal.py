@@ -152,6 +152,8 @@ def checked_ids(ids: Any, count: int, name: str, each: str, allowed: range | Non
     if allowed is not None and count and not allowed.start <= ids.min() <= ids.max() < allowed.stop:
         bad = int(((ids < allowed.start) | (ids >= allowed.stop)).argmax())
         raise InputError(f"{name} run from {allowed.start} to {allowed.stop - 1}, but {each} {bad} has {ids[bad]}")
+    if allowed is not None:
+        return ids.astype(np.int32, copy=False)
     # Clipping keeps a huge id out of range, where a plain cast could wrap it into range.
     return ids if ids.dtype == np.int32 else np.clip(ids, -2, 2**31 - 1, dtype=np.float64).astype(np.int32)
 
