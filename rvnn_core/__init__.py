@@ -64,19 +64,19 @@ from .models import (
     Vocabulary,
     load,
 )
+from .models.analysis.gates import ForgetGates, forget_gates
 from .models.decoders.base import Decoded
 from .models.decoders.generator import PointerGenerator
 from .models.decoders.pointer import PointerNetwork
 from .models.decoders.translator import TreeTranslator
-from .models.gates import ForgetGates, forget_gates
 from .models.grammar import PCFG, GrammarParser, Parses
-from .models.jets import JetTagger
 from .models.merging.context import SpanRNN
 from .models.merging.graph_network import RegionRNN
 from .models.merging.graphs import GraphParser
 from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
-from .models.similarity import node_similarity
+from .models.paraphrase.similarity import node_similarity
+from .models.predictors.jets import JetTagger
 from .models.text.model import looks_like_a_tree
 from .models.text.reader import MAX_SENTENCE_WORDS, MAX_TEXT_CHARACTERS
 from .models.text.results import TextPrediction, TextPredictions
@@ -100,7 +100,7 @@ from .structure.memory import Memory
 from .structure.merging import Merges, search_merges
 from .structure.step import Step
 from .training import SGD, AdaGrad, Adam, cross_entropy, relation_scores
-from .training.bracket_scores import bracket_scores
+from .training.scores.brackets import bracket_scores
 from .trees import (
     Binarized,
     EntityPair,
@@ -126,12 +126,12 @@ from .trees import (
     unbinarize,
 )
 from .trees.expressions import format_expressions, parse_expressions
-from .trees.files import write_trees
-from .trees.graph import Graph
-from .trees.graphs import Gold, Graphs
-from .trees.jet_trees import cluster_jets, jet_features
-from .trees.jets import Jets
-from .trees.sequences import PointerExamples, WordPairs
+from .trees.formats.files import write_trees
+from .trees.inputs.graph import Graph
+from .trees.inputs.graphs import Gold, Graphs
+from .trees.inputs.jet_trees import cluster_jets, jet_features
+from .trees.inputs.jets import Jets
+from .trees.inputs.sequences import PointerExamples, WordPairs
 from .trees.textfile import each_line
 from .viz import draw
 from .viz.curves import plot_history

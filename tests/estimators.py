@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 
 TREES = treebank(12)
 PAIRS = rv.TreePairs(TREES, TREES[::-1])

@@ -4,7 +4,7 @@ import re
 import sys
 from types import SimpleNamespace
 
-from rvnn_core.trees import spacy_parser
+from rvnn_core.trees.converters import spacy_parser
 
 
 class Doc(list):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
-from rvnn_core.models import reconstruction
-from rvnn_core.models.autoencoder import principal_components
+from rvnn_core.cli.demo_treebank import treebank
+from rvnn_core.models.paraphrase import reconstruction
+from rvnn_core.models.paraphrase.autoencoder import principal_components
 
 TREES = rv.Forest(treebank(12, 0))
 

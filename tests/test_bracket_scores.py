@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rvnn_core as rv
-from rvnn_core.training.bracket_scores import bracket_counts, bracket_scores
+from rvnn_core.training.scores.brackets import bracket_counts, bracket_scores
 
 
 def scores(gold, predicted, **options):

@@ -15,7 +15,7 @@ from test_reshape import post_order
 
 import rvnn_core as rv
 from rvnn_core.cli import main
-from rvnn_core.models.categories import SHARED, CategoryPairs
+from rvnn_core.models.encoding.categories import SHARED, CategoryPairs
 
 # The same words, so only the categories tell the classes apart.
 DUCKS = "(VP::act (PRP her) (VB duck))\n(NP::bird (PRP$ her) (NN duck))\n"

@@ -10,9 +10,9 @@ from devices import model_scope
 from hooks import before_step
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
-from rvnn_core.models.recipes import SETTINGS
-from rvnn_core.training import metrics
+from rvnn_core.cli.demo_treebank import treebank
+from rvnn_core.models.base.recipes import SETTINGS
+from rvnn_core.training.scores import metrics
 
 TREES = treebank(260)
 TRAIN, DEV = TREES[:200], TREES[200:]  # 8 steps an epoch

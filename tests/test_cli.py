@@ -14,8 +14,8 @@ from hooks import before_step
 
 import rvnn_core as rv
 from rvnn_core.cli import main
-from rvnn_core.cli.grammar import clause, contrast, treebank
-from rvnn_core.models.recipes import SETTINGS
+from rvnn_core.cli.demo_treebank import clause, contrast, treebank
+from rvnn_core.models.base.recipes import SETTINGS
 
 TREES = treebank(50)  # 2 steps an epoch
 TRAIN = ["train", "rntn", "--train", "trees.txt", "--dim", "8", "--batch-size", "25", "--epochs", "3", "--out", "out"]

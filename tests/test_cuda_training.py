@@ -18,7 +18,7 @@ from strategies import chain, normal, random_forest, strong_cell, word_table
 import rvnn_core as rv
 from rvnn_core.autodiff.arrays import to_device
 from rvnn_core.cli import main
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 from rvnn_core.structure.plan import MACHINES
 from rvnn_core.training.optimizers import clip_factor
 

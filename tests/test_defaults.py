@@ -3,7 +3,7 @@
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 
 TREES = treebank(500)
 

@@ -7,8 +7,8 @@ import oracles
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
-from rvnn_core.training import metrics
+from rvnn_core.cli.demo_treebank import treebank
+from rvnn_core.training.scores import metrics
 
 # Labelled by rule: an adverb scales its adjective's sentiment, and ratings from 0 to 9 spread around the product.
 ADVERBS = {"extremely": 1.5, "very": 1.3, "really": 1.2, "fairly": 0.7, "slightly": 0.4, "hardly": -0.4, "not": -0.8}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,7 +13,7 @@ from sick_samples import TABLE, write_samples
 from test_cli import refusal, run
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 from rvnn_core.datasets import public
 
 SST = {split: treebank(20, seed) for seed, split in enumerate(rv.datasets.SPLITS)}

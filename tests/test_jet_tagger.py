@@ -16,8 +16,8 @@ from strategies import seeds, strong_cell
 
 import rvnn_core as rv
 from rvnn_core.cli import main
-from rvnn_core.training.roc import roc_scores
-from rvnn_core.trees.jet_trees import TOPOLOGIES
+from rvnn_core.training.scores.roc import roc_scores
+from rvnn_core.trees.inputs.jet_trees import TOPOLOGIES
 
 _rng = np.random.default_rng(0)
 JETS = rv.Jets([random_jet(_rng, _rng.integers(4, 12), 1 + k % 2) for k in range(240)], ["QCD", "W"] * 120)
@@ -68,7 +68,7 @@ def test_batches_parts_and_single_jets_agree(monkeypatch):
     whole = model.predict_proba(TEST)
     np.testing.assert_allclose(model.predict_proba(TEST[3]), whole[3:4], atol=1e-6)
     np.testing.assert_allclose(model.predict_nodes(TEST)[3].probabilities[-1], whole[3], atol=1e-6)
-    monkeypatch.setattr("rvnn_core.models.jets._PARTICLES_AT_ONCE", 10)
+    monkeypatch.setattr("rvnn_core.models.predictors.jets._PARTICLES_AT_ONCE", 10)
     np.testing.assert_allclose(model.predict_proba(TEST), whole, atol=1e-6)
     assert model.predict(TEST).tolist() == model.classes_[whole.argmax(1)].tolist()
     assert (model.transform(TEST).shape, model.predict_proba([]).shape) == ((80, 8), (0, 2))

@@ -11,8 +11,8 @@ from jet_oracles import clustered, particles_at, pt, random_jet
 from strategies import seeds
 
 import rvnn_core as rv
-from rvnn_core.trees.jet_trees import TOPOLOGIES
-from rvnn_core.trees.jets import MAX_PARTICLES
+from rvnn_core.trees.inputs.jet_trees import TOPOLOGIES
+from rvnn_core.trees.inputs.jets import MAX_PARTICLES
 
 GOOD = [3, 0, 4, 5]
 each_topology = pytest.mark.parametrize("topology", TOPOLOGIES)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import rvnn_core as rv
 from rvnn_core.cli import main
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 from rvnn_core.training import model_file, parts
 from rvnn_core.training.loop import Loop
 
@@ -157,8 +157,8 @@ def test_resuming_replaces_no_other_model(command, set_threads):
 
 def test_a_batch_in_parts_takes_the_same_step(monkeypatch):
     settings = {"dim": 4, "epochs": 2, "input_dropout": 0, "batch_size": 50}
-    whole, seen, fold = rv.TreeClassifier(**settings).fit(TRAIN), [], rv.models.encoder.fold
-    monkeypatch.setattr(rv.models.encoder, "fold", lambda *a, **k: seen.append(a[1].n_nodes) or fold(*a, **k))
+    whole, seen, fold = rv.TreeClassifier(**settings).fit(TRAIN), [], rv.models.encoding.encoder.fold
+    monkeypatch.setattr(rv.models.encoding.encoder, "fold", lambda *a, **k: seen.append(a[1].n_nodes) or fold(*a, **k))
     for name, weight in weights(rv.TreeClassifier(**settings, batch_nodes=40).fit(TRAIN)).items():
         np.testing.assert_allclose(weight, weights(whole)[name], atol=1e-5)
     assert max(seen) <= 40 and sum(seen[1:]) == 2 * TRAIN.n_nodes

@@ -14,7 +14,7 @@ import rvnn_core as rv
 from rvnn_core.models.merging.context import SpanRNN
 from rvnn_core.structure.margin import MarginLoss
 from rvnn_core.structure.merging import search_merges
-from rvnn_core.trees.graphs import Gold, Graphs
+from rvnn_core.trees.inputs.graphs import Gold, Graphs
 
 pytestmark = pytest.mark.cpu_kernels
 DIM, WIDE = 3, 1024

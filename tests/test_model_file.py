@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 from rvnn_core.training import model_file
 
 TREES = treebank(40)

@@ -5,10 +5,10 @@ import pytest
 from oracles import childsum, naive_fold
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
-from rvnn_core.models.pair_targets import Scale
-from rvnn_core.training.correlation import pearson, spearman
+from rvnn_core.cli.demo_treebank import treebank
+from rvnn_core.models.pairs.targets import Scale
 from rvnn_core.training.loop import Loop
+from rvnn_core.training.scores.correlation import pearson, spearman
 
 TREES = treebank(60)
 GAPS = [a.label - b.label for a, b in zip(TREES[:30], TREES[30:], strict=True)]

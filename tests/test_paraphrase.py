@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rvnn_core as rv
-from rvnn_core.models import similarity
-from rvnn_core.models.paraphrase_features import Features, number_features
-from rvnn_core.models.similarity import Sentence, min_pool
+from rvnn_core.models.paraphrase import similarity
+from rvnn_core.models.paraphrase.features import Features, number_features
+from rvnn_core.models.paraphrase.similarity import Sentence, min_pool
 
 SMALL = {"dim": 8, "pool_size": 3, "epochs": 5, "autoencoder_epochs": 1, "verbose": False}
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import rvnn_core as rv
 from rvnn_core.cli import main
-from rvnn_core.cli.grammar import clause, treebank
-from rvnn_core.models import phrases
+from rvnn_core.cli.demo_treebank import clause, treebank
+from rvnn_core.models.analysis import phrases
 
 TREES = treebank(40)
 QUERY = clause("plot", "not not really good")

@@ -9,9 +9,9 @@ from sklearn import metrics
 from strategies import any_forests, normal, seeds
 
 import rvnn_core as rv
-from rvnn_core.models import heads
-from rvnn_core.models.features import Features
-from rvnn_core.models.scaling import Scaler
+from rvnn_core.models.encoding.features import Features
+from rvnn_core.models.encoding.scaling import Scaler
+from rvnn_core.models.predictors import heads
 
 
 def plans(count, seed=0):

@@ -103,7 +103,7 @@ def test_written_parses_are_read_without_spacy(monkeypatch):
     pairs = read(TEXT, wordnet=".")
     write_relations("parsed", pairs)
     spacy_stand_in.install(monkeypatch, present=False)
-    assert read_relations("parsed") == rv.trees.entities.checked_pairs(pairs)
+    assert read_relations("parsed") == rv.trees.inputs.entities.checked_pairs(pairs)
     with pytest.raises(rv.InputError, match="needs spaCy"):
         read(TEXT)
 

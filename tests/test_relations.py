@@ -8,8 +8,8 @@ import oracles
 import pytest
 
 import rvnn_core as rv
-from rvnn_core.models.relations import logits
-from rvnn_core.trees.entities import checked_pairs, path_trees, smallest_constituents
+from rvnn_core.models.relations.classifier import logits
+from rvnn_core.trees.inputs.entities import checked_pairs, path_trees, smallest_constituents
 
 WORDS, HEADS = ["then", "old", "oil", "lamps", "gave", "off", "thick", "smoke", "indoors"], [5, 4, 4, 5, 0, 5, 8, 5, 5]
 LAMPS = rv.EntityPair(WORDS, (2, 4), (7, 8), "Cause(e1,e2)", heads=HEADS, features={"size": list("abbaababa")})

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rvnn_core as rv
+from rvnn_core.models.base.recipes import Recipe
 from rvnn_core.models.grammar.candidates import Candidates
 from rvnn_core.models.grammar.examples import jackknifed
 from rvnn_core.models.grammar.reranker import Reranker
 from rvnn_core.models.grammar.symbols import Treebank
-from rvnn_core.models.recipes import Recipe
-from rvnn_core.training.bracket_scores import bracket_counts
+from rvnn_core.training.scores.brackets import bracket_counts
 
 pytestmark = pytest.mark.cpu_kernels  # the parser refuses a GPU
 

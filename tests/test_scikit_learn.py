@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 import rvnn_core as rv
-from rvnn_core.models.estimator import Estimator
+from rvnn_core.models.base.estimator import Estimator
 
 HALVES = KFold(2)
 each_container = pytest.mark.parametrize("container", [lambda inputs: inputs, list], ids=["own", "list"])

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 
 
 def test_it_runs_end_to_end(tmp_path, monkeypatch):

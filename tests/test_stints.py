@@ -6,7 +6,7 @@ from oracles import DTYPES, assert_all_close, assert_identical, compiled_passes,
 from strategies import chain, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 from rvnn_core.training.loop import Loop
 
 pytestmark = pytest.mark.cpu_kernels

@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 
 import rvnn_core as rv
-from rvnn_core.cli.grammar import treebank
+from rvnn_core.cli.demo_treebank import treebank
 
 TREES = treebank(200)
 STILL = {"epochs": 1, "learning_rate": 1e-12, "word_learning_rate": 0, "verbose": False}

@@ -14,8 +14,8 @@ from jets_baseline import observables, tuned
 from report import Scores, options, report
 
 import rvnn_core as rv
-from rvnn_core.training.roc import roc_scores
-from rvnn_core.trees.jet_trees import TOPOLOGIES
+from rvnn_core.training.scores.roc import roc_scores
+from rvnn_core.trees.inputs.jet_trees import TOPOLOGIES
 
 BASELINE, RESAMPLINGS = "boosted-trees", 200
 NETWORKS: dict[str, dict[str, Any]] = {

@@ -13,7 +13,7 @@ from report import Scores, options, report
 from sst_subsets import NEUTRAL, contrasts, gold_labels, negations
 
 import rvnn_core as rv
-from rvnn_core.training import metrics
+from rvnn_core.training.scores import metrics
 
 BAGS = {"unigrams": 1, "bigrams": 2}
 CELLS = ("treernn", "mvrnn", "rntn")

@@ -20,7 +20,7 @@ import torch
 from fastjet import _swig as fastjet
 
 import rvnn_core as rv
-from rvnn_core.trees.jet_trees import TOPOLOGIES
+from rvnn_core.trees.inputs.jet_trees import TOPOLOGIES
 from rvnn_kernels.jets.clustering import cluster
 
 sys.path.insert(0, str(Path(__file__).parents[1]))

@@ -6,7 +6,7 @@ import rvnn_core as rv
 
 from . import options
 from .console import note, print_scores
-from .grammar import clause, contrast, treebank
+from .demo_treebank import clause, contrast, treebank
 
 _SENTENCE = "The plot is not very good."
 

@@ -1,6 +1,6 @@
 """Readers of public data sets."""
 
-from ..trees.parents import TREE_KINDS
+from ..trees.formats.parents import TREE_KINDS
 from .download import cache_folder
 from .for_lambda import for_lengths, for_to_lambda, generate_for_lambda
 from .jets import parse_jets, read_jets

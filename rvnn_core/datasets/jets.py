@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..errors import InputError
-from ..trees.jets import Jets, particles_of
+from ..trees.inputs.jets import Jets, particles_of
 from ..trees.textfile import FilePath, each_line, name_of
 
 _ROUNDING = 1e-3  # of a jet's energy: how far the sum of its particles may be from it

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import InputError
 from ..trees import TreePairs
-from ..trees.spacy_parser import DEFAULT_PIPELINE
+from ..trees.converters.spacy_parser import DEFAULT_PIPELINE
 from ..trees.textfile import FilePath
 from .sick import parse_pairs, read_sick
 from .table import read_table

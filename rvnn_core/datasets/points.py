@@ -10,7 +10,7 @@ import numpy as np
 from rvnn_kernels.decoding.geometry import convex_hulls, shortest_tours
 
 from ..errors import InputError
-from ..trees.sequences import PointerExamples, Runs
+from ..trees.inputs.sequences import PointerExamples, Runs
 from ..trees.shape import offsets_of
 from ..trees.textfile import FilePath, name_of, read_lines
 

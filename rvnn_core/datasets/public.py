@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..trees import Forest, TreePairs, Vectors, read_trees, read_vectors
-from ..trees.spacy_parser import DEFAULT_PIPELINE
+from ..trees.converters.spacy_parser import DEFAULT_PIPELINE
 from ..trees.textfile import FilePath
 from .download import Archive, locate
 from .sick import layouts_in, read_sick

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from ..errors import InputError
-from ..trees.graph import Graph
 from ..trees.images import IMAGE_SUFFIXES, read_pixel_labels, write_pixel_labels
+from ..trees.inputs.graph import Graph
 from ..trees.textfile import FilePath, name_of, read_lines
 
 __all__ = [

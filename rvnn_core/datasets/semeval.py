@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..trees import EntityPair, SpacyParser, Tree, as_forest
-from ..trees.entities import checked_pairs
+from ..trees.converters.spacy_parser import DEFAULT_PIPELINE
+from ..trees.inputs.entities import checked_pairs
 from ..trees.names import as_list, describe
-from ..trees.spacy_parser import DEFAULT_PIPELINE
 from ..trees.textfile import FilePath, read_lines
 from .wordnet import WordNet
 

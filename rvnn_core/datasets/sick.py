@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..trees import TreePairs
-from ..trees.parents import Pointers, check_tree_kind, from_pointers, read_pointers
-from ..trees.spacy_parser import DEFAULT_PIPELINE, SpacyParser
+from ..trees.converters.spacy_parser import DEFAULT_PIPELINE, SpacyParser
+from ..trees.formats.parents import Pointers, check_tree_kind, from_pointers, read_pointers
 from ..trees.textfile import FilePath, read_lines
 from ..trees.vectors import unescaped
 from .table import read_table

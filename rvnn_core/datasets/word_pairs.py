@@ -4,7 +4,7 @@ import random
 import re
 
 from ..errors import InputError
-from ..trees.sequences import WordPairs
+from ..trees.inputs.sequences import WordPairs
 from ..trees.textfile import FilePath, Text, read_text
 
 SIDES = ("source", "target")

@@ -1,16 +1,16 @@
 """Estimators in scikit-learn's style."""
 
-from .autoencoder import TreeAutoencoder
-from .classifier import NodePredictions, TreeClassifier
-from .estimator import load
-from .listops import ListOpsClassifier
-from .pairs import PairClassifier, PairRegressor
-from .paraphrase import ParaphraseDetector
-from .phrases import Neighbour, PhraseIndex
-from .regressor import NodeValues, TreeRegressor
-from .relations import RelationClassifier
-from .similarity import NodeSimilarity
-from .vocabulary import Vocabulary
+from .analysis.phrases import Neighbour, PhraseIndex
+from .base.estimator import load
+from .encoding.vocabulary import Vocabulary
+from .pairs.estimators import PairClassifier, PairRegressor
+from .paraphrase.autoencoder import TreeAutoencoder
+from .paraphrase.detector import ParaphraseDetector
+from .paraphrase.similarity import NodeSimilarity
+from .predictors.classifier import NodePredictions, TreeClassifier
+from .predictors.listops import ListOpsClassifier
+from .predictors.regressor import NodeValues, TreeRegressor
+from .relations.classifier import RelationClassifier
 
 __all__ = [
     "ListOpsClassifier",

@@ -10,9 +10,10 @@ from ..structure import Cell
 from ..training.progress import Progress
 from ..trees import Forest, Vectors
 from ..trees.textfile import FilePath
-from .encoder import CellChoice, Encoder
-from .recipes import Recipe, defaults_for, recipe_for
-from .trainable import Trainable
+from .base.cell_choice import CellChoice
+from .base.recipes import Recipe, defaults_for, recipe_for
+from .base.trainable import Trainable
+from .encoding.encoder import Encoder
 
 
 @dataclass(repr=False, eq=False)

@@ -10,8 +10,8 @@ from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Opcode, Program, 
 
 from ..autodiff.shaping import Assemble, Reshape, Transpose
 from .categories import Pick
+from .instructions import Buffer, Place, Step, View, fused, nowhere
 from .recording import Recording, Routine
-from .steps import Buffer, Place, Step, View, fused, nowhere
 from .symbols import ChildState, Input, Symbol
 from .translation import WIDE, Translator
 from .weights import WeightTable

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..autodiff import Tensor, concat
 from ..autodiff.arrays import Array, Shape
-from ..trees.graphs import Gold, Graphs
+from ..trees.inputs.graphs import Gold, Graphs
 from .cell import Cell
 from .fold import fold
 from .merging import Merges, search_merges

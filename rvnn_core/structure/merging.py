@@ -18,7 +18,7 @@ from ..autodiff.arrays import Array, contiguous
 from ..autodiff.tensor import storage
 from ..errors import DeviceError, InputError, RecordingError
 from ..trees import Forest
-from ..trees.graphs import Gold, Graphs
+from ..trees.inputs.graphs import Gold, Graphs
 from ..trees.reshape import lone_nodes
 from .beam import checked_width
 from .cell import Cell

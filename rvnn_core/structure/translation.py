@@ -12,8 +12,8 @@ from ..autodiff.shaping import Assemble, Reshape, Slice, Transpose
 from .attention import Attending, Rows
 from .categories import Pick, SumByCategory
 from .dropout import Drop
+from .instructions import Buffer, Step, View, nowhere
 from .scopes import MaxChildren, Spread, SumChildren, SumRows
-from .steps import Buffer, Step, View, nowhere
 from .symbols import ChildState, Error, Input, Scope, Symbol, Target
 from .weights import WeightTable
 

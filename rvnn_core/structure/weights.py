@@ -4,7 +4,7 @@ import numpy as np
 
 from rvnn_kernels.program import Form, Space, padded
 
-from .steps import Buffer, Place, View
+from .instructions import Buffer, Place, View
 from .symbols import Constant, Scope, Symbol
 
 

@@ -1,19 +1,19 @@
 """Trees, forests, word vectors, and the readers of their files."""
 
 from rvnn_core.trees.binarizing import Binarized, binarize, unbinarize
-from rvnn_core.trees.brackets import parse_trees
-from rvnn_core.trees.dependencies import from_dependencies
-from rvnn_core.trees.entities import EntityPair
+from rvnn_core.trees.converters.dependencies import from_dependencies
+from rvnn_core.trees.converters.objects import from_ast, from_nested, from_nltk, from_objects, from_spacy
+from rvnn_core.trees.converters.parent_arrays import from_parents
+from rvnn_core.trees.converters.spacy_parser import ParsedSentence, SpacyParser
 from rvnn_core.trees.fields import Field
-from rvnn_core.trees.files import read_trees
 from rvnn_core.trees.forest import Forest, as_forest
+from rvnn_core.trees.formats.brackets import parse_trees
+from rvnn_core.trees.formats.files import read_trees
+from rvnn_core.trees.formats.parents import read_parent_trees
+from rvnn_core.trees.inputs.entities import EntityPair
+from rvnn_core.trees.inputs.pairs import TreePairs
 from rvnn_core.trees.names import Label, Lexicon
-from rvnn_core.trees.objects import from_ast, from_nested, from_nltk, from_objects, from_spacy
-from rvnn_core.trees.pairs import TreePairs
-from rvnn_core.trees.parent_arrays import from_parents
-from rvnn_core.trees.parents import read_parent_trees
 from rvnn_core.trees.reshape import chains, subtrees
-from rvnn_core.trees.spacy_parser import ParsedSentence, SpacyParser
 from rvnn_core.trees.tree import Tree
 from rvnn_core.trees.vectors import Vectors, read_vectors, spellings
 

@@ -56,7 +56,7 @@ class Tree(Displayed):
     @staticmethod
     def parse(text: str, **options: Any) -> "Tree":
         """Reads exactly one bracketed tree, by the rules and options of `read_trees`."""
-        from rvnn_core.trees.brackets import parse_trees  # The reader itself builds on this module.
+        from rvnn_core.trees.formats.brackets import parse_trees  # The reader itself builds on this module.
 
         forest = parse_trees(text, **options)
         if len(forest) != 1:
@@ -103,7 +103,7 @@ class Tree(Displayed):
         return tuple(flat.lexicon.words[token] for token in tokens[tokens >= 0].tolist())
 
     def __str__(self) -> str:
-        from rvnn_core.trees.brackets import format_tree
+        from rvnn_core.trees.formats.brackets import format_tree
 
         return format_tree(self._forest())
 

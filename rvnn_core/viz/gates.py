@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rvnn_core.models.gates import forget_gates
+from rvnn_core.models.analysis.gates import forget_gates
 from rvnn_core.models.text.model import Examples, trees_for
 
 from .colors import Ramp

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_core.models.similarity import leaves_first, node_similarity
+from rvnn_core.models.paraphrase.similarity import leaves_first, node_similarity
 from rvnn_core.models.text.model import trees_for
 from rvnn_core.trees import Tree, as_forest
+from rvnn_core.trees.inputs.pairs import Pairs, TreePairs, as_pairs
 from rvnn_core.trees.names import as_list
-from rvnn_core.trees.pairs import Pairs, TreePairs, as_pairs
 
 from .colors import SEQUENTIAL, Ramp
 from .diagram import phrases

@@ -11,7 +11,7 @@ import numpy as np
 from rvnn_core.errors import InputError
 from rvnn_core.models.merging.scenes import Scene, SceneParser
 from rvnn_core.trees import Tree, as_forest, shape
-from rvnn_core.trees.graph import leaf_nodes
+from rvnn_core.trees.inputs.graph import leaf_nodes
 
 from .colors import class_colors, rgb
 from .figure import MARGIN, Figure, small_text

@@ -11,8 +11,8 @@ from ...errors import InputError
 from ...structure.cell import checked_count
 from ...training.loop import Task
 from ...training.progress import Progress
-from ..recipes import Recipe, recipe_for
-from ..trainable import Trainable
+from ..base.recipes import Recipe, recipe_for
+from ..base.trainable import Trainable
 
 MAX_SIZE = 4096  # of one input or target: attention costs their product
 _SCORES_AT_ONCE = 1 << 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ...trees.sequences import Runs
+from ...trees.inputs.sequences import Runs
 
 NEVER = np.iinfo(np.int16).max  # the step of a position that is not chosen yet
 

@@ -13,10 +13,10 @@ from ...cells.translation import AttentiveDecoder
 from ...structure import Beam, Memory, Step, beam_search, unfold
 from ...structure.beam import Found
 from ...structure.dropout import uniform
-from ...trees.sequences import Runs
-from ..layers import FeedForward
-from ..network import Network
-from ..recipes import Recipe
+from ...trees.inputs.sequences import Runs
+from ..base.layers import FeedForward
+from ..base.network import Network
+from ..base.recipes import Recipe
 from .reader import Reader, chains_of
 
 UNKNOWN, END = 0, 1  # END is also the decoder's first input

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...errors import InputError
 from ...structure.cell import checked_count
-from ...trees.sequences import WordPairs
-from ..recipes import Recipe
+from ...trees.inputs.sequences import WordPairs
+from ..base.recipes import Recipe
 from .base import ADAM, Decoded, Examples, check_sizes, hiding_chances, task_of
 from .copy_network import Batch, CopyingNetwork
 from .searching import SearchingModel

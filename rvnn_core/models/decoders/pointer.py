@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ...trees.sequences import PointerExamples, Runs
-from ..recipes import Recipe
+from ...trees.inputs.sequences import PointerExamples, Runs
+from ..base.recipes import Recipe
 from .base import ADAM, Decoded, Examples, check_sizes, task_of
 from .pointer_network import PointingNetwork
 from .searching import SearchingModel

@@ -10,10 +10,10 @@ from ...autodiff.tensor import storage
 from ...cells.translation import LSTMGates
 from ...structure import Beam, Cell, Memory, beam_search, fold
 from ...structure.beam import Found
+from ...trees.inputs.sequences import Runs
 from ...trees.reshape import lone_nodes
-from ...trees.sequences import Runs
-from ..network import Network
-from ..recipes import Recipe
+from ..base.network import Network
+from ..base.recipes import Recipe
 from .constraints import NEVER, constraint_named
 from .reader import Reader, chains_of
 

@@ -9,7 +9,7 @@ from ...autodiff import Module, Tensor
 from ...cells.translation import LSTMGates
 from ...structure import Cell, fold
 from ...trees import Forest
-from ...trees.sequences import Runs, bare_forest
+from ...trees.inputs.sequences import Runs, bare_forest
 
 
 def chains_of(offsets: np.ndarray) -> Forest:

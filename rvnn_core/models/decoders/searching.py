@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...structure.beam import Found, checked_width
-from ..recipes import Recipe
+from ..base.recipes import Recipe
 from .base import Decoded, DecodingModel, groups_of_like_size
 
 

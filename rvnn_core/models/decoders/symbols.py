@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...trees import Forest
+from ...trees.inputs.sequences import bare_forest
 from ...trees.names import decode, encode
-from ...trees.sequences import bare_forest
 from ...trees.siblings import left_child_right_sibling
 
 LINKS = 5

@@ -11,12 +11,12 @@ from ...cells.translation import AttentiveDecoder, SiblingLSTM
 from ...structure import Cell, Memory, fold, unfold
 from ...structure.recording import unflattened
 from ...training import cross_entropy
-from ...trees.sequences import bare_forest
+from ...trees.inputs.sequences import bare_forest
 from ...trees.shape import offsets_of
 from ...trees.siblings import HAS_CHILD, HAS_SIBLING, Level, from_levels
-from ..layers import FeedForward
-from ..network import Network
-from ..recipes import Recipe
+from ..base.layers import FeedForward
+from ..base.network import Network
+from ..base.recipes import Recipe
 from .symbols import LINKS, Sources, Symbols, Targets
 
 _BRANCHES = 4  # neither, a child, a sibling, both

@@ -10,9 +10,9 @@ from ...errors import InputError
 from ...structure.dropout import uniform
 from ...trees import Forest, TreePairs, as_forest
 from ...trees.forest import Trees
-from ...trees.pairs import as_pairs
+from ...trees.inputs.pairs import as_pairs
 from ...trees.shape import offsets_of, ranges
-from ..recipes import Recipe
+from ..base.recipes import Recipe
 from .base import Decoded, DecodingModel, Examples, check_sizes, groups_of_like_size, hiding_chances, task_of
 from .symbols import Sources, Targets, symbols_of
 from .translation_network import TranslationNetwork

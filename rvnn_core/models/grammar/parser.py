@@ -11,18 +11,18 @@ import numpy as np
 from ...autodiff import Tensor
 from ...errors import InputError
 from ...structure import Cell
-from ...training.bracket_scores import WRAPPERS, BracketCounts, bracket_counts
 from ...training.loop import Task
 from ...training.progress import Progress
+from ...training.scores.brackets import WRAPPERS, BracketCounts, bracket_counts
 from ...trees import Forest, Vectors, read_vectors
 from ...trees.forest import Trees, nonempty_forest
 from ...trees.names import as_list
-from ..encoder import CellChoice
-from ..recipes import Recipe, recipe_for
+from ..base.cell_choice import CellChoice
+from ..base.recipes import Recipe, recipe_for
+from ..encoding.vocabulary import Vocabulary
+from ..encoding.words import WordDropout, first_vectors
 from ..text.tokenizers import TOKENIZERS, tokenize
 from ..tree_model import TreeModel
-from ..vocabulary import Vocabulary
-from ..words import WordDropout, first_vectors
 from . import pcfg
 from .candidates import Candidates, Sentence
 from .examples import Example, jackknifed, sentences_of

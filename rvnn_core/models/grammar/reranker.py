@@ -20,10 +20,10 @@ from ...cells.surnn import ContextSURNN
 from ...structure import Cell, dropout, fold, sum_children
 from ...structure.step import Step
 from ...trees import Forest
-from ..categories import CategoryPairs
-from ..network import Network
-from ..recipes import Recipe
-from ..vocabulary import Vocabulary
+from ..base.network import Network
+from ..base.recipes import Recipe
+from ..encoding.categories import CategoryPairs
+from ..encoding.vocabulary import Vocabulary
 from .candidates import Candidates
 from .pcfg import PCFG
 

@@ -8,9 +8,9 @@ import numpy as np
 from ...errors import InputError
 from ...trees import Forest
 from ...trees.binarizing import binarize
+from ...trees.formats.tags import TRACE
 from ...trees.names import decode, encode
 from ...trees.shape import first_children
-from ...trees.tags import TRACE
 from ...trees.vectors import unescaped
 
 TAG, PHRASE, PART, GOAL = range(4)  # symbols are sorted, so the tags come first and the goal last

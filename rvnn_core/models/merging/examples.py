@@ -11,10 +11,10 @@ from ...cells import TreeRNN
 from ...errors import InputError
 from ...structure.merging import NoCorrectTree, search_merges
 from ...trees import Forest, Label
-from ...trees.graph import Graph, leaf_nodes
-from ...trees.graphs import Gold, Graphs
-from .. import labels
-from ..scaling import Scaler
+from ...trees.inputs.graph import Graph, leaf_nodes
+from ...trees.inputs.graphs import Gold, Graphs
+from ..base import labels
+from ..encoding.scaling import Scaler
 from .graph_network import GraphNetwork
 
 

@@ -11,10 +11,10 @@ from ...structure.merging import Merges
 from ...structure.step import COPY, take_rows
 from ...training import cross_entropy
 from ...trees.reshape import lone_nodes
-from ..cell_choice import built
-from ..layers import ACTIVATIONS, FeedForward
-from ..network import Network
-from ..recipes import Recipe
+from ..base.cell_choice import built
+from ..base.layers import ACTIVATIONS, FeedForward
+from ..base.network import Network
+from ..base.recipes import Recipe
 from .head import MergeHead
 
 Region = tuple[Tensor, Tensor, Tensor]

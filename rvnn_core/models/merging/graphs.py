@@ -13,15 +13,15 @@ from ...structure import Cell
 from ...structure.merging import Merges, search_merges
 from ...training.loop import Task
 from ...trees import Field, Forest, shape
-from ...trees.graph import Graph
-from ...trees.graphs import Graphs
+from ...trees.inputs.graph import Graph
+from ...trees.inputs.graphs import Graphs
 from ...trees.names import as_list, describe
-from .. import labels
-from ..cell_choice import CellChoice, checked_options, resolved
-from ..recipes import Recipe, recipe_for
-from ..saved_cell import describe_cell, described_cell
-from ..scaling import Scaler
-from ..trainable import Trainable
+from ..base import labels
+from ..base.cell_choice import CellChoice, checked_options, resolved
+from ..base.recipes import Recipe, recipe_for
+from ..base.saved_cell import describe_cell, described_cell
+from ..base.trainable import Trainable
+from ..encoding.scaling import Scaler
 from .examples import Examples, classes_in, fitted_scaler
 from .graph_network import GraphNetwork, RegionRNN
 from .head import MergeSettings

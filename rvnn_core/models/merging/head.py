@@ -11,7 +11,7 @@ from ...structure import Cell
 from ...structure.beam import checked_width
 from ...structure.margin import MarginLoss
 from ...training import cross_entropy
-from ..layers import FeedForward
+from ..base.layers import FeedForward
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -12,10 +12,10 @@ import numpy as np
 from ...errors import InputError
 from ...training.progress import Progress
 from ...trees import Label
-from ...trees.graph import Graph
 from ...trees.images import read_image, read_pixel_labels
+from ...trees.inputs.graph import Graph
 from ...trees.names import describe
-from ..recipes import Recipe
+from ..base.recipes import Recipe
 from . import regions
 from .graphs import GraphParser
 

@@ -12,18 +12,18 @@ from ...errors import InputError
 from ...structure import Cell
 from ...structure.cell import checked_count
 from ...structure.merging import Merges, search_merges
-from ...training.bracket_scores import bracket_scores
 from ...training.loop import Task
+from ...training.scores.brackets import bracket_scores
 from ...trees import Forest, Lexicon, Tree, as_forest, shape
 from ...trees.forest import Trees, nonempty_forest
-from ...trees.graphs import MAX_LEAVES, Gold, Graphs
+from ...trees.inputs.graphs import MAX_LEAVES, Gold, Graphs
 from ...trees.names import as_list, compact, describe, encode
-from ..cell_choice import CellChoice
-from ..encoder import Encoder
-from ..recipes import Recipe
+from ..base.cell_choice import CellChoice
+from ..base.recipes import Recipe
+from ..encoding.encoder import Encoder
+from ..encoding.words import WordDropout
 from ..text.tokenizers import tokenize
 from ..tree_model import TreeModel
-from ..words import WordDropout
 from .context import Context, SpanRNN, spelling_rows
 from .head import MergeHead, MergeSettings
 

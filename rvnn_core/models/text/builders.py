@@ -13,7 +13,7 @@ from ... import pretrained
 from ...errors import InputError
 from ...trees import Forest, Tree, as_forest, binarize, shape
 from ...trees.names import describe
-from ..estimator import Estimator, load, load_part
+from ..base.estimator import Estimator, load, load_part
 
 SHAPES = {"balanced": "balanced", "chain": "left"}  # each with its branching
 _CHOICES = "english, balanced, chain, a trained parser or its file, or a function from a list of words to a Tree"

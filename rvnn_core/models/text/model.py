@@ -14,10 +14,10 @@ from ...structure import Cell
 from ...trees import Forest, Tree, as_forest
 from ...trees.forest import Trees
 from ...trees.names import describe
-from ..cell_choice import resolved
-from ..estimator import Estimator
+from ..base.cell_choice import resolved
+from ..base.estimator import Estimator
+from ..encoding.vocabulary import UNKNOWN, Vocabulary
 from ..tree_model import TreeModel
-from ..vocabulary import UNKNOWN, Vocabulary
 from . import builders
 from .reader import NO_WORD, TextReader, is_missing
 from .results import TextPrediction, TextPredictions, predictions_of

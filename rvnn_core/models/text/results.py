@@ -9,7 +9,7 @@ import numpy as np
 
 from ...trees import Forest, Tree
 from ...trees.names import encode
-from ..vocabulary import UNKNOWN, Vocabulary
+from ..encoding.vocabulary import UNKNOWN, Vocabulary
 from .reader import BLANK, TOO_LONG, Parsed, phrase_offsets
 
 _SHOWN_TEXTS = 10  # in a notebook, which keeps all its output

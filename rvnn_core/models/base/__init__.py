@@ -1,0 +1,1 @@
+"""What every model builds on: its settings, its weights, training, saving and loading."""

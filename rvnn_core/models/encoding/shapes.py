@@ -1,0 +1,37 @@
+"""Fit trees to a cell: only the nodes that it cannot take are binarised."""
+
+import numpy as np
+
+from ...autodiff import Tensor
+from ...structure import Cell
+from ...structure.plan import plan_for
+from ...structure.recording import Mode
+from ...structure.words import WordCell
+from ...trees import Forest
+from ...trees.binarizing import rules_for, with_added_nodes
+from ...trees.reshape import has_input
+
+_MOST_CHILDREN = 8  # unless asked for: an N-ary cell's weights grow with the square of N
+
+
+def most_children(forest: Forest, has_fields: bool) -> int:
+    """The N of an N-ary cell for these trees. It is 2 if they must be binarised anyway."""
+    widest, inputs = int(forest.arity.max()), has_input(forest) if has_fields else forest.tokens >= 0
+    return 2 if widest > _MOST_CHILDREN or forest.arity[inputs].any() else max(widest, 2)
+
+
+def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
+    """[children, has an input]: whether the cell takes such a node. The last row serves all higher numbers."""
+    mode = Mode(table.dtype, table.shape[1:], device=table.device)
+    if hasattr(cell, "word"):
+        mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
+    return plan_for(cell, None, mode, "reference").recording.routing.choice >= 0
+
+
+def fitted_to(accepted: np.ndarray, forest: Forest) -> tuple[Forest, np.ndarray | None]:
+    """The trees with nodes added, and a mask of the old nodes; or the same trees and None."""
+    if accepted.all() or not accepted[min(2, len(accepted) - 1), 0]:
+        return forest, None
+    # Results are put in the caller's order from the old trees, so the new ones need no numbering.
+    binary = with_added_nodes(forest._replaced(numbering=None), rules_for(accepted.tobytes()))
+    return (forest, None) if binary.forest.n_nodes == forest.n_nodes else (binary.forest, ~binary.added)

@@ -1,0 +1,1 @@
+"""The unfolding autoencoder, and the paraphrase detector that compares its node vectors."""

@@ -1,0 +1,1 @@
+"""How good predictions are. These only measure; what training minimises is in `losses.py`."""

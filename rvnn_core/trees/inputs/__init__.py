@@ -1,0 +1,1 @@
+"""What models take beside single trees: pairs, entities, jets, graphs and sequences."""
