@@ -61,7 +61,7 @@ def read_blocks(
     name = name_of(path)
     not_text = (
         f"is not {encoding} text. If it has another encoding, name that with the encoding option, "
-        f"such as encoding='latin-1' or 'utf-16'.{advice}"
+        f"such as encoding='cp1252' (Excel's plain CSV), 'latin-1' or 'utf-16'.{advice}"
     )
     try:
         with ExitStack() as stack:
