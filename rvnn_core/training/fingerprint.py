@@ -35,7 +35,7 @@ def fingerprint(data: Any) -> str:
 
 def _members(value: Any) -> list[Any]:
     if isinstance(value, Forest | Tree):
-        return list(as_forest(value)._content())
+        return list(as_forest(value).content())
     if isinstance(value, Tensor) or on_gpu(value):
         return [to_host(storage(value) if isinstance(value, Tensor) else value)]
     if isinstance(value, Mapping):

@@ -108,5 +108,5 @@ def _rebuilt(
         categories=of(forest.categories, own),
         fields=forest._fields_of(inputs),
         numbering=None if keys is None else frozen(shape.ranks(offsets, keys)),
-        _binary=False,
+        known_binary=False,
     )

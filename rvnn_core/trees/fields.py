@@ -162,6 +162,25 @@ def names_in(holders: Iterable[Mapping[str, Any] | None]) -> list[str]:
     return names
 
 
+def placed(given: Any, nodes: np.ndarray | None, n_nodes: int, each: str, locate: Locate) -> dict[str, Field]:
+    """Whole fields, from values that belong to `nodes`, or to all nodes in post-order. `each` says what those are."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"fields must be a dict from names to values, not {describe(given)}")
+    fields, places = {}, np.arange(n_nodes) if nodes is None else nodes
+    rows = np.full(n_nodes, -1)
+    rows[places] = np.arange(len(places))
+    for name, values in given.items():
+        values = values if getattr(values, "ndim", isinstance(values, Field)) else as_list(values, repr(name))
+        if len(values) != len(places):
+            raise InputError(f"the field {name!r} has {len(values)} values for {len(places)} {each}")
+        in_place = nodes is None or (isinstance(values, Field) and each == "nodes")
+        if not isinstance(values, Field):
+            values = Field.of(name, values, lambda row: locate(places[row]))
+        if len(places):
+            fields[name] = values if in_place else values[rows]
+    return fields
+
+
 def joined(parts: Sequence[Mapping[str, Field]], sizes: Iterable[int]) -> dict[str, Field]:
     """The fields of several forests, which have these numbers of nodes, one after another."""
     fields, sizes = {}, list(sizes)

@@ -1,7 +1,7 @@
 """Many trees as a few flat, read-only arrays."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn, overload
 
@@ -11,12 +11,10 @@ from numpy.typing import ArrayLike
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
 from rvnn_core.trees.display import Displayed
-from rvnn_core.trees.fields import NO_FIELDS, Field, joined
-from rvnn_core.trees.integers import INT32, INT64, checked_integers, frozen, integers
+from rvnn_core.trees.fields import NO_FIELDS, Field, joined, placed
+from rvnn_core.trees.integers import INT32, INT64, Selection, checked_integers, frozen, selected_trees
 from rvnn_core.trees.names import Label, Lexicon, as_label, as_list, as_word, compact, describe, distinct, encode, merge
 from rvnn_core.trees.tree import Tree, how_to_convert
-
-Selection = slice | Sequence[int] | np.ndarray
 
 
 class Forest(Displayed):
@@ -49,7 +47,7 @@ class Forest(Displayed):
     fields: Mapping[str, Field] = NO_FIELDS
     numbering: np.ndarray | None = None
     _origins: np.ndarray  # Per tree: "file, line N" or None.
-    _binary = False  # True only if every inner node has two children and no word. It spares models a check.
+    known_binary = False  # True only if every inner node has two children and no word. It spares models a check.
 
     def __new__(cls, trees: Iterable[Tree] = ()) -> "Forest":
         return as_forest(trees)
@@ -92,10 +90,10 @@ class Forest(Displayed):
         places = [None] * n_trees if origins is None else as_list(origins, "origins")
         if len(places) != n_trees:
             raise InputError(f"there are {len(places)} origins for {n_trees} trees; give one per tree")
-        forest = _trusted(
+        forest = unchecked_forest(
             offsets, arity, tokens, lexicon, labels, names, categories, kinds, np.fromiter(places, object, n_trees)
         )
-        vars(forest)["_binary"] = bool(((arity == 0) | ((arity == 2) & (tokens < 0))).all())
+        vars(forest)["known_binary"] = bool(((arity == 0) | ((arity == 2) & (tokens < 0))).all())
         if numbering is not None:
             vars(forest)["numbering"] = checked_integers(numbering, "numbering", 0, len(arity))
             shape.check_numbering(offsets, vars(forest)["numbering"])
@@ -126,7 +124,7 @@ class Forest(Displayed):
         """The node indices in the caller's order, tree by tree. Without a `numbering` that is post-order."""
         order = np.arange(self.n_nodes)
         if self.numbering is not None:
-            order[self.numbering + np.repeat(self.offsets[:-1], np.diff(self.offsets))] = np.arange(self.n_nodes)
+            order[self.numbering + shape.tree_starts(self.offsets)] = np.arange(self.n_nodes)
         return order
 
     def parents(self) -> np.ndarray:
@@ -135,14 +133,7 @@ class Forest(Displayed):
 
     def spans(self) -> np.ndarray:
         """(nodes, 2): each node covers ``tree.words[start:end]`` of its tree."""
-        has_word = self.tokens >= 0
-        words_before = shape.offsets_of(has_word)
-        first = shape.first_leaves(self.arity)
-        order = shape.reading_order(first)
-        start = np.empty_like(first)
-        start[order] = shape.offsets_of(has_word[order])[:-1]
-        start -= np.repeat(words_before[self.offsets[:-1]], np.diff(self.offsets))
-        return np.column_stack([start, start + words_before[1:] - words_before[first]])
+        return shape.spans(self.offsets, self.arity, self.tokens >= 0)
 
     def locate(self, node: int) -> str:
         """Names a node for a message, as in "tree 3, node 7 (train.txt, line 4)". Only lines count from 1."""
@@ -155,12 +146,12 @@ class Forest(Displayed):
 
     def shapes(self, tree_indices: Selection) -> tuple["Forest", np.ndarray]:
         """Those trees with no words, labels or categories, which is all that `fold` needs; and their nodes here."""
-        trees = self._tree_indices(tree_indices)
+        trees = selected_trees(tree_indices, len(self))
         starts, sizes = self._extents(trees)
         nodes, offsets = shape.ranges(starts, sizes), frozen(shape.offsets_of(sizes), INT64)
         none = np.frombuffer(np.int32(-1).tobytes() * len(nodes), INT32)
         arity = frozen(self.arity.take(nodes))
-        return _trusted(offsets, arity, none, self.lexicon, none, (), none, (), self._origins[trees]), nodes
+        return unchecked_forest(offsets, arity, none, self.lexicon, none, (), none, (), self._origins[trees]), nodes
 
     def with_fields(self, fields: Mapping[str, Any], at: str = "nodes") -> "Forest":
         """The same trees with these fields too. Each has a value for every node, in the caller's order.
@@ -168,11 +159,11 @@ class Forest(Displayed):
         With `at="words"` it has one for every word, in that order too (for brackets, that of `Tree.words`); with
         "roots", for every tree. A `Field` for all nodes is in post-order, as those in `fields` are.
         """
-        return self._with_columns(fields, self._places(at, as_given=True), at)
+        return self._with_columns(fields, self._places(at), at)
 
     def with_labels(self, labels: Iterable[Any], at: str = "nodes") -> "Forest":
         """The same trees with these labels and no others, placed as in `with_fields`. None is no label."""
-        values, nodes = as_list(labels, "labels"), self._places(at, as_given=True)
+        values, nodes = as_list(labels, "labels"), self._places(at)
         if len(values) != len(nodes):
             raise InputError(f"there are {len(values)} labels for {len(nodes)} {at}")
         return self._with_labels(values, nodes, "labels")
@@ -207,10 +198,11 @@ class Forest(Displayed):
                 raise IndexError(f"tree {key} is out of range for a forest of {n_trees} trees")
             index = int(key) % n_trees
             return Tree._of(self._view(index, index + 1))
-        return self._take(self._tree_indices(key))
+        trees = selected_trees(key, len(self))
+        return self._gathered(*self._extents(trees), trees)[0]
 
     def __eq__(self, other: object) -> bool:
-        return self._content() == other._content() if isinstance(other, Forest) else NotImplemented
+        return self.content() == other.content() if isinstance(other, Forest) else NotImplemented
 
     def __repr__(self) -> str:
         return f"<Forest of {len(self):,} tree{'s' * (len(self) != 1)}, {self.n_nodes:,} nodes>"
@@ -227,7 +219,7 @@ class Forest(Displayed):
 
     __delattr__ = __setattr__
 
-    def _content(self) -> tuple[Any, ...]:
+    def content(self) -> tuple[Any, ...]:
         """A hashable value that is equal for equal trees, whichever lexicon they use."""
         tokens, words = compact(self.tokens, self.lexicon.words)
         labels, names = compact(self.labels, self.label_names)
@@ -236,11 +228,12 @@ class Forest(Displayed):
         arrays = self.arity, tokens, labels, categories
         return *(array.tobytes() for array in arrays), words, names, kinds, *fields
 
-    def _places(self, at: str, as_given: bool = False) -> np.ndarray:
-        """Words are in the order of `Tree.words`, or `as_given` in the caller's, such as that of a sentence."""
+    def _places(self, at: str) -> np.ndarray:
+        """The nodes in the caller's order. Without a `numbering`, words are in that of `Tree.words`."""
         if at == "words":
-            numbered = as_given and self.numbering is not None
-            order = self.node_order() if numbered else shape.reading_order(shape.first_leaves(self.arity))
+            if self.numbering is None:
+                return shape.in_reading_order(self.arity, self.tokens >= 0)
+            order = self.node_order()
             return order[self.tokens[order] >= 0]
         if at not in ("nodes", "roots"):
             raise InputError(f'at must be "nodes", "words" or "roots", not {at!r}')
@@ -262,29 +255,15 @@ class Forest(Displayed):
         return self._replaced(labels=frozen(labels), label_names=names)
 
     def _with_columns(self, given: Mapping[str, Any], nodes: np.ndarray | None, each: str = "nodes") -> "Forest":
-        """The values belong to `nodes`, or to all nodes in post-order."""
-        if not isinstance(given, Mapping):
-            raise InputError(f"fields must be a dict from names to values, not {describe(given)}")
-        fields, places = dict(self.fields), np.arange(self.n_nodes) if nodes is None else nodes
-        rows = np.full(self.n_nodes, -1)
-        rows[places] = np.arange(len(places))
-        for name, values in given.items():
-            values = values if getattr(values, "ndim", isinstance(values, Field)) else as_list(values, repr(name))
-            if len(values) != len(places):
-                raise InputError(f"the field {name!r} has {len(values)} values for {len(places)} {each}")
-            in_place = nodes is None or (isinstance(values, Field) and each == "nodes")
-            if not isinstance(values, Field):
-                values = Field.of(name, values, lambda row: self.locate(places[row]))
-            if len(places):
-                fields[name] = values if in_place else values[rows]
-        return self._replaced(fields=MappingProxyType(fields))
+        added = placed(given, nodes, self.n_nodes, each, self.locate)
+        return self._replaced(fields=MappingProxyType({**self.fields, **added}))
 
     def _view(self, start: int, stop: int) -> "Forest":
         offsets = self.offsets[start : stop + 1]
         nodes = slice(offsets.item(0), offsets.item(-1))
         if start:
             offsets = frozen(offsets - offsets[0, ...], INT64)  # NumPy subtracts a 0-d array faster than an int.
-        view = _trusted(
+        view = unchecked_forest(
             offsets,
             self.arity[nodes],
             self.tokens[nodes],
@@ -295,7 +274,7 @@ class Forest(Displayed):
             self.category_names,
             self._origins[start:stop],
         )
-        view.__dict__["_binary"] = self._binary
+        view.__dict__["known_binary"] = self.known_binary
         if self.fields:
             view.__dict__["fields"] = self._fields_of(nodes)
         if self.numbering is not None:
@@ -304,9 +283,6 @@ class Forest(Displayed):
 
     def _fields_of(self, nodes: slice | np.ndarray) -> Mapping[str, Field]:
         return MappingProxyType({name: field[nodes] for name, field in self.fields.items()})
-
-    def _take(self, trees: np.ndarray) -> "Forest":
-        return self._gathered(*self._extents(trees), trees)[0]
 
     def _gathered(self, starts: np.ndarray, sizes: np.ndarray, trees: np.ndarray) -> tuple["Forest", np.ndarray]:
         """These runs of nodes as a forest, and the nodes. Each run must be a whole subtree of its entry in `trees`."""
@@ -323,19 +299,6 @@ class Forest(Displayed):
         sizes = self.offsets[1:][trees] - starts
         shape.check_size(sizes.sum())
         return starts, sizes
-
-    def _tree_indices(self, key: Selection) -> np.ndarray:
-        if isinstance(key, slice):
-            return np.arange(*key.indices(len(self)))
-        trees = integers(key, "a selection of trees", kinds="iub")
-        if trees.dtype == bool:
-            if len(trees) != len(self):
-                raise InputError(f"the mask has {len(trees)} entries for {len(self)} trees; give one per tree")
-            return np.flatnonzero(trees)
-        outside = trees[(trees < -len(self)) | (trees >= len(self))]
-        if len(outside):
-            raise IndexError(f"tree {outside[0]} is out of range for a forest of {len(self)} trees")
-        return trees
 
 
 Trees = Forest | Tree | Iterable[Tree]
@@ -375,7 +338,7 @@ def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
     tokens, words = merge([part.tokens for part in parts], [part.lexicon.words for part in parts])
     labels, names = merge([part.labels for part in parts], [part.label_names for part in parts])
     categories, kinds = merge([part.categories for part in parts], [part.category_names for part in parts])
-    forest = _trusted(
+    forest = unchecked_forest(
         frozen(offsets, INT64),
         frozen(np.concatenate([part.arity for part in parts])),
         frozen(tokens),
@@ -386,7 +349,7 @@ def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
         kinds,
         np.concatenate([part._origins for part in parts]),
     )
-    vars(forest)["_binary"] = all(part._binary for part in parts)
+    vars(forest)["known_binary"] = all(part.known_binary for part in parts)
     if any(part.fields for part in parts):
         columns = joined([part.fields for part in parts], (part.n_nodes for part in parts))
         vars(forest)["fields"] = MappingProxyType(columns)
@@ -396,7 +359,7 @@ def _join(parts: list[Forest], sizes: ArrayLike) -> Forest:
     return forest
 
 
-def _trusted(
+def unchecked_forest(
     offsets: np.ndarray,
     arity: np.ndarray,
     tokens: np.ndarray,

@@ -1,11 +1,14 @@
 """Integer arrays that are checked once and cannot change afterwards, as kernels check no bounds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees.names import describe
 
+Selection = slice | Sequence[int] | np.ndarray
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
@@ -33,3 +36,18 @@ def checked_integers(values: ArrayLike, what: str, lowest: int, highest: int, dt
         index = outside.argmax()
         raise InputError(f"{what}[{index}] is {array[index]}, but must be from {lowest} to {highest}")
     return frozen(array, dtype)
+
+
+def selected_trees(key: Selection, count: int) -> np.ndarray:
+    """The numbers that a slice, a mask or a list picks among `count` trees."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(count))
+    trees = integers(key, "a selection of trees", kinds="iub")
+    if trees.dtype == bool:
+        if len(trees) != count:
+            raise InputError(f"the mask has {len(trees)} entries for {count} trees; give one per tree")
+        return np.flatnonzero(trees)
+    outside = trees[(trees < -count) | (trees >= count)]
+    if len(outside):
+        raise IndexError(f"tree {outside[0]} is out of range for a forest of {count} trees")
+    return trees

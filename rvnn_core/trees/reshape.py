@@ -1,11 +1,13 @@
 """New forests from the nodes of another."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rvnn_core.trees import shape
+from rvnn_core.trees.fields import Field
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.integers import INT64, checked_integers, frozen
 
@@ -30,8 +32,7 @@ def chains(forest: Forest) -> Forest:
         has_word[forest.roots[counts == 0]], counts = True, np.maximum(counts, 1)
     nodes, offsets = has_word.nonzero()[0], shape.offsets_of(counts)
     if forest.arity.take(nodes).any():  # the word of an inner node comes before its children's
-        order = shape.reading_order(shape.first_leaves(forest.arity))
-        nodes = order[has_word[order]]
+        nodes = shape.in_reading_order(forest.arity, has_word)
     arity, labels = np.empty((2, len(nodes)), np.int32)
     arity[:], labels[:] = 1, -1
     arity[offsets[:-1]], labels[offsets[1:] - 1] = 0, forest.labels[forest.roots]
@@ -43,7 +44,7 @@ def chains(forest: Forest) -> Forest:
         categories=frozen(forest.categories.take(nodes)),
         fields=forest._fields_of(nodes),
         numbering=None,
-        _binary=False,
+        known_binary=False,
     )
 
 
@@ -63,3 +64,15 @@ def lone_nodes(count: int) -> Forest:
 @cache
 def _lone_nodes(count: int) -> Forest:
     return Forest.from_arrays(np.arange(count + 1), np.zeros(count, int), np.full(count, -1), ())
+
+
+def renumbered(forest: Forest, numbers: Sequence[int] | None) -> Forest:
+    """The forest with these places in their trees for its nodes, as it lists them now; or else in post-order."""
+    if numbers is None:
+        return forest._replaced(numbering=None)
+    return forest._replaced(numbering=frozen(np.array(numbers)[np.argsort(forest.node_order())]))
+
+
+def with_only_fields(forest: Forest, fields: Mapping[str, Field]) -> Forest:
+    """The same trees with these fields in place of their own. Each must have a value for every node."""
+    return forest._replaced(fields=fields)

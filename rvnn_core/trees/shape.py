@@ -48,7 +48,7 @@ def check_numbering(offsets: np.ndarray, numbering: np.ndarray) -> None:
 
 def ranks(offsets: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Each node's place in its tree when that is sorted by `keys`, which are from 0 to 2³¹. Ties keep their order."""
-    starts = np.repeat(offsets[:-1], np.diff(offsets))
+    starts = tree_starts(offsets)
     places = np.empty(len(keys), np.int64)
     places[np.argsort((starts << 32) + keys, kind="stable")] = np.arange(len(keys))
     return places - starts
@@ -59,6 +59,16 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def tree_starts(offsets: np.ndarray) -> np.ndarray:
+    """For each node, the first node of its tree."""
+    return np.repeat(offsets[:-1], np.diff(offsets))
+
+
+def cuts(offsets: np.ndarray, size: int) -> list[int]:
+    """The borders of groups of whole runs, such as trees, that hold about `size` items each."""
+    return np.unique([*offsets.searchsorted(range(0, offsets[-1], size)), len(offsets) - 1]).tolist()
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -111,6 +121,28 @@ def reading_order(first: np.ndarray) -> np.ndarray:
     order = np.empty_like(first)
     order[first + depths(first)] = np.arange(len(first))
     return order
+
+
+def in_reading_order(arity: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The nodes of the mask `chosen`, in pre-order."""
+    order = reading_order(first_leaves(arity))
+    return order[chosen[order]]
+
+
+def leaves_first(offsets: np.ndarray, arity: np.ndarray) -> np.ndarray:
+    """The nodes tree by tree: the leaves, and then the others in post-order."""
+    return np.lexsort((arity > 0, tree_starts(offsets)))
+
+
+def spans(offsets: np.ndarray, arity: np.ndarray, has_word: np.ndarray) -> np.ndarray:
+    """(nodes, 2): where the words of each node's subtree start and end among those of its tree, in pre-order."""
+    words_before = offsets_of(has_word)
+    first = first_leaves(arity)
+    order = reading_order(first)
+    start = np.empty_like(first)
+    start[order] = offsets_of(has_word[order])[:-1]
+    start -= np.repeat(words_before[offsets[:-1]], np.diff(offsets))
+    return np.column_stack([start, start + words_before[1:] - words_before[first]])
 
 
 def _slots(arity: np.ndarray) -> np.ndarray:

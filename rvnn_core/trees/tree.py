@@ -99,8 +99,8 @@ class Tree(Displayed):
     def words(self) -> tuple[str, ...]:
         """All words from left to right. The word of an inner node comes before those of its children."""
         flat = self._forest()
-        tokens = flat.tokens[shape.reading_order(shape.first_leaves(flat.arity))]
-        return tuple(flat.lexicon.words[token] for token in tokens[tokens >= 0].tolist())
+        tokens = flat.tokens[shape.in_reading_order(flat.arity, flat.tokens >= 0)]
+        return tuple(flat.lexicon.words[token] for token in tokens.tolist())
 
     def __str__(self) -> str:
         from rvnn_core.trees.formats.brackets import format_tree
@@ -117,7 +117,7 @@ class Tree(Displayed):
         return self._forest() == other._forest() if isinstance(other, Tree) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._forest()._content())
+        return hash(self._forest().content())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree._of, (self._forest(),)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ...trees import Forest, as_forest, chains, subtrees
+from ...trees import Forest, as_forest, chains, shape, subtrees
 from ...trees.forest import Trees
 from ...trees.names import describe
 from ..encoding.encoder import Encoder
@@ -54,7 +54,7 @@ class PhraseIndex:
         self.network, self.trees = network, as_forest(trees)
         self._spells_unknown_words = isinstance(model, TreeAutoencoder | ParaphraseDetector)
         offsets = self.trees.offsets
-        cuts = np.unique(np.append(offsets.searchsorted(np.arange(0, offsets[-1], _CHUNK)), len(self.trees))).tolist()
+        cuts = shape.cuts(offsets, _CHUNK)
         parts = [self.trees[first:end] for first, end in pairwise(cuts)]
         seen: set[int] = set()
         chosen = [_new_phrases(part, seen, min_words, max_words or offsets[-1]) for part in parts]

@@ -16,7 +16,8 @@ from ...training.progress import Progress
 from ...trees import Forest, Vectors, as_forest, chains, read_vectors
 from ...trees.fields import NO_FIELDS
 from ...trees.forest import Trees
-from ...trees.shape import MAX_TREE_NODES
+from ...trees.reshape import with_only_fields
+from ...trees.shape import MAX_TREE_NODES, cuts
 from ..base.cell_choice import CellChoice, built, checked_options, option_names, resolved
 from ..base.layers import looked_up
 from ..base.network import Network
@@ -112,11 +113,11 @@ class Encoder(Network):
             place = forest.locate(forest.roots[sizes.argmax()])
             raise InputError(f"{place} is the root of {sizes.max():,} nodes; a model takes up to {MAX_TREE_NODES:,}")
         if self.features or forest.fields:
-            forest = self.features.select(forest) if self.features else forest._replaced(fields=NO_FIELDS)
+            forest = self.features.select(forest) if self.features else with_only_fields(forest, NO_FIELDS)
         own = None
         if self.cell.reads_chains:
             forest = chains(forest)
-        elif self.features or not (forest._binary and hasattr(self.cell, "binary")):
+        elif self.features or not (forest.known_binary and hasattr(self.cell, "binary")):
             forest, own = fitted_to(accepted_nodes(self.cell, self._table_like()), forest)
         return Encoded(
             forest,
@@ -180,9 +181,8 @@ class Encoder(Network):
             results = self.fold(trees, head, at).numpy()
         else:
             self._check(trees)  # to name a tree by its number in the whole
-            firsts = trees.forest.offsets.searchsorted(range(0, len(trees.ids), _NODES_AT_ONCE))
-            cuts = pairwise(np.unique([*firsts, len(trees.forest)]))
-            results = np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in cuts])
+            parts = pairwise(cuts(trees.forest.offsets, _NODES_AT_ONCE))
+            results = np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in parts])
         return results if trees.own is None or at != "nodes" else results[trees.own]
 
     def results(self, trees: Trees, head: Head, at: str, width: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...trees import Field, Forest
 from ...trees.fields import MAX_FIELDS, blank
 from ...trees.names import describe
-from ...trees.reshape import has_input
+from ...trees.reshape import has_input, with_only_fields
 from ..base.layers import looked_up
 from .scaling import SCALINGS, Scaler
 from .vocabulary import UNKNOWN
@@ -86,7 +86,7 @@ class Features(Module):
                 raise InputError(f"scaling must be one of {', '.join(SCALINGS)}, not {kind!r}")
         if not names:
             return None
-        read = _read_nodes(forest._replaced(fields={name: available[name] for name in names}))
+        read = _read_nodes(with_only_fields(forest, {name: available[name] for name in names}))
         kinds = scaling if isinstance(scaling, Mapping) else dict.fromkeys(names, scaling)
         columns = [_column(name, available[name], read, kinds.get(name, "auto")) for name in dict.fromkeys(names)]
         return cls(columns, rng=rng)
@@ -95,7 +95,7 @@ class Features(Module):
         """The trees with just the fields that are read. One that no training node lacked must be there."""
         fields = _fields(forest)
         chosen = {column.name: _matching(column, fields.get(column.name), forest) for column in self.columns}
-        selected = forest._replaced(fields=chosen)
+        selected = with_only_fields(forest, chosen)
         read = _read_nodes(selected)
         for column in self.columns:
             lacking = read & ~chosen[column.name].present

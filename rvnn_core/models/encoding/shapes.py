@@ -9,7 +9,7 @@ from ...structure.recording import Mode
 from ...structure.words import WordCell
 from ...trees import Forest
 from ...trees.binarizing import rules_for, with_added_nodes
-from ...trees.reshape import has_input
+from ...trees.reshape import has_input, renumbered
 
 _MOST_CHILDREN = 8  # unless asked for: an N-ary cell's weights grow with the square of N
 
@@ -33,5 +33,5 @@ def fitted_to(accepted: np.ndarray, forest: Forest) -> tuple[Forest, np.ndarray 
     if accepted.all() or not accepted[min(2, len(accepted) - 1), 0]:
         return forest, None
     # Results are put in the caller's order from the old trees, so the new ones need no numbering.
-    binary = with_added_nodes(forest._replaced(numbering=None), rules_for(accepted.tobytes()))
+    binary = with_added_nodes(renumbered(forest, None), rules_for(accepted.tobytes()))
     return (forest, None) if binary.forest.n_nodes == forest.n_nodes else (binary.forest, ~binary.added)

@@ -17,6 +17,7 @@ from ...trees import Forest, Label
 from ...trees.inputs.jet_trees import jet_features
 from ...trees.inputs.jets import Jets, as_jets
 from ...trees.names import as_label, describe
+from ...trees.shape import cuts
 from ..base.cell_choice import CellChoice
 from ..base.estimator import load, plain
 from ..base.labels import class_key
@@ -124,8 +125,8 @@ class JetTagger(TreeClassifier):
         jets = as_jets(jets)
         if len(jets.momenta) <= _PARTICLES_AT_ONCE:
             return run(self._forest(jets))
-        cuts = np.unique([*jets.offsets.searchsorted(range(0, len(jets.momenta), _PARTICLES_AT_ONCE)), len(jets)])
-        return np.concatenate([run(self._forest(jets[a:b])) for a, b in pairwise(cuts)])
+        parts = pairwise(cuts(jets.offsets, _PARTICLES_AT_ONCE))
+        return np.concatenate([run(self._forest(jets[a:b])) for a, b in parts])
 
     def _train(self, network: Network, task: Task, rng: np.random.Generator, **fitted: Any) -> None:
         self._signal_number(fitted["classes_"])

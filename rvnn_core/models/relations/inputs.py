@@ -50,12 +50,12 @@ class Reading:
     def encode(self, pairs: Sequence[EntityPair], network: Encoder, *, learn: bool = False) -> Inputs:
         """With `learn`, the marks that are common in these pairs become the known ones."""
         forest, positions = SCOPES[self.scope](pairs)
-        trees, order = network.checked(forest), shape.reading_order(shape.first_leaves(forest.arity))
+        trees, placed = network.checked(forest), positions[shape.in_reading_order(forest.arity, positions >= 0)]
         if network.cell.reads_chains:
-            positions = positions[order][positions[order] >= 0]
+            positions = placed
         elif trees.own is not None:  # binarising keeps the words' order of reading
-            placed, positions = positions[order][positions[order] >= 0], np.full(len(trees.ids), -1)
-            positions[trees.forest._places("words")] = placed
+            positions = np.full(len(trees.ids), -1)
+            positions[shape.in_reading_order(trees.forest.arity, trees.forest.tokens >= 0)] = placed
         local, sizes, ids, regions, marks = [], [], [], [], []
         for pair, own in zip(pairs, np.split(positions, trees.forest.offsets[1:-1]), strict=True):
             region_of, words = self._regions(pair), pair.words

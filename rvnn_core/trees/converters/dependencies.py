@@ -42,7 +42,7 @@ def from_dependencies(
                 place = origins[number] if origins else f"sentence {number}"
                 raise InputError(f"{place} has {len(sentence)} words and {len(values)} {what}")
     forest = from_parents(all_heads, sentences, None, all_relations, first=1, origins=origins)
-    positions = np.argsort(forest.node_order()) - np.repeat(forest.offsets[:-1], np.diff(forest.offsets))
+    positions = np.argsort(forest.node_order()) - shape.tree_starts(forest.offsets)
     if binary:
         return _binarised(forest, positions)
     return _with_nodes(forest, forest.offsets, forest.arity, forest.tokens, forest.categories), positions

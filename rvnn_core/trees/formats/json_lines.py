@@ -13,8 +13,9 @@ from rvnn_core.trees.converters.parent_arrays import from_parents
 from rvnn_core.trees.fields import names_in
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.formats.brackets import parse_brackets
-from rvnn_core.trees.formats.listing import Listing, renumbered
+from rvnn_core.trees.formats.listing import Listing
 from rvnn_core.trees.names import as_label, decode, describe
+from rvnn_core.trees.reshape import renumbered
 from rvnn_core.trees.textfile import Text, names_of
 
 _PER_NODE = ("words", "labels", "categories")

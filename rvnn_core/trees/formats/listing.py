@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from rvnn_core.trees import shape
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.formats import atoms
-from rvnn_core.trees.integers import frozen
 from rvnn_core.trees.names import compact, decode
 
 
@@ -26,7 +26,7 @@ class Listing:
             if (by_parent != np.argsort(parents, kind="stable")).any():
                 order = np.arange(forest.n_nodes)
         self.order = order
-        places = np.argsort(order) - np.repeat(forest.offsets[:-1], np.diff(forest.offsets))
+        places = np.argsort(order) - shape.tree_starts(forest.offsets)
         self.parents = np.append(places, -1)[parents[order]]  # counted from 0 in each tree, with -1 for the root
 
     def by_tree(self, values: Sequence[Any] | np.ndarray) -> list[Any]:
@@ -53,10 +53,3 @@ class Listing:
 def like(lists: Sequence[Sequence[Any]], values: Sequence[Any]) -> list[Sequence[Any]]:
     """The values in lists of the same lengths as these."""
     return [values[start:end] for start, end in pairwise(np.cumsum([0, *map(len, lists)]).tolist())]
-
-
-def renumbered(forest: Forest, numbers: Sequence[int] | None) -> Forest:
-    """The forest with these places in their trees for its nodes, as it lists them now; or else in post-order."""
-    if numbers is None:
-        return forest._replaced(numbering=None)
-    return forest._replaced(numbering=frozen(np.array(numbers)[np.argsort(forest.node_order())]))

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rvnn_core.errors import InputError
+from rvnn_core.trees import shape
 from rvnn_core.trees.converters.dependencies import from_dependencies
 from rvnn_core.trees.converters.parent_arrays import from_parents
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.formats import atoms
-from rvnn_core.trees.formats.listing import Listing, like, renumbered
+from rvnn_core.trees.formats.listing import Listing, like
+from rvnn_core.trees.reshape import renumbered
 from rvnn_core.trees.textfile import FilePath, read_lines
 
 TREE_KINDS = ("dependency", "binarised", "constituency")
@@ -181,7 +183,7 @@ def layout_lines(path: FilePath, forest: Forest) -> dict[FilePath, Iterator[str]
                 f"{forest.locate(node)} is a leaf with no word or a phrase with one, which a .cparents file cannot "
                 "hold; write a .parents file"
             )
-        order = np.lexsort([~is_leaf, np.repeat(forest.offsets[:-1], np.diff(forest.offsets))])
+        order = shape.leaves_first(forest.offsets, forest.arity)
     listing = Listing(forest, order)
     words = listing.by_tree(listing.words(" "))
     if layout.is_constituency:

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
-from rvnn_core.trees.forest import Selection
-from rvnn_core.trees.integers import INT64, checked_integers
+from rvnn_core.trees.integers import INT64, Selection, checked_integers
 from rvnn_core.trees.names import as_list, describe
 
 MAX_PARTICLES = 20_000  # in one jet: as many as a whole heavy-ion event, and clustering takes their square

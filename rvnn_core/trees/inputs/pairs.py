@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rvnn_core.errors import InputError
-from rvnn_core.trees.forest import Forest, Selection, as_forest
+from rvnn_core.trees.forest import Forest, as_forest
+from rvnn_core.trees.integers import Selection
 from rvnn_core.trees.names import as_list, describe
 from rvnn_core.trees.tree import Tree
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rvnn_core.errors import InputError
-from rvnn_core.trees.forest import Forest, _trusted
+from rvnn_core.trees.forest import Forest, unchecked_forest
 from rvnn_core.trees.integers import INT64, frozen
 from rvnn_core.trees.names import Lexicon, as_list, as_word, describe
 from rvnn_core.trees.shape import offsets_of, ranges
@@ -19,7 +19,7 @@ _LARGEST = 1e30  # leaves room to add such numbers up in float32
 def bare_forest(offsets: np.ndarray, arity: np.ndarray) -> Forest:
     """A forest of shapes alone, for each batch or step of a decoder. It is not checked, so it must be valid."""
     none, origins = frozen(np.full(len(arity), -1, np.int32)), np.empty(len(offsets) - 1, object)
-    return _trusted(frozen(offsets, INT64), frozen(arity), none, _NO_WORDS, none, (), none, (), origins)
+    return unchecked_forest(frozen(offsets, INT64), frozen(arity), none, _NO_WORDS, none, (), none, (), origins)
 
 
 class Runs(NamedTuple):
