@@ -65,6 +65,7 @@ from .models import (
     load,
 )
 from .models.analysis.gates import ForgetGates, forget_gates
+from .models.analysis.node_similarity import node_similarity
 from .models.decoders.base import Decoded
 from .models.decoders.generator import PointerGenerator
 from .models.decoders.pointer import PointerNetwork
@@ -75,7 +76,6 @@ from .models.merging.graph_network import RegionRNN
 from .models.merging.graphs import GraphParser
 from .models.merging.scenes import Scene, SceneParser
 from .models.merging.sentences import SentenceParser
-from .models.paraphrase.similarity import node_similarity
 from .models.predictors.jets import JetTagger
 from .models.text.model import looks_like_a_tree
 from .models.text.reader import MAX_SENTENCE_WORDS, MAX_TEXT_CHARACTERS

@@ -1,15 +1,13 @@
 """How near each node of one tree is to each node of another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_core.models.paraphrase.similarity import leaves_first, node_similarity
-from rvnn_core.models.text.model import trees_for
+from rvnn_core.models.analysis.node_similarity import GivenPairs, node_similarity, pairs_for
 from rvnn_core.trees import Tree, as_forest
-from rvnn_core.trees.inputs.pairs import Pairs, TreePairs, as_pairs
-from rvnn_core.trees.names import as_list
+from rvnn_core.trees.shape import leaves_first
 
 from .colors import SEQUENTIAL, Ramp
 from .diagram import phrases
@@ -19,7 +17,6 @@ from .lettering import width_of
 from .picture import Picture, check_marks
 from .terminal import painted
 
-_Pair = tuple[Tree | str, Tree | str]
 _CELL, _GAP, _CAPTION, _LABEL_EMS = 20, 6, 64, 18
 _SLANT = 0.5**0.5  # the sine and cosine of the columns' labels
 
@@ -36,7 +33,8 @@ class _Side(NamedTuple):
         forest = as_forest(tree)
         ranks = None if forest.numbering is None else forest.numbering.tolist()
         texts = phrases(tree, ranks, _LABEL_EMS)
-        labels = [texts[node] or f"node {ranks[node] if ranks else node}" for node in leaves_first(forest).tolist()]
+        order = leaves_first(forest.offsets, forest.arity).tolist()
+        labels = [texts[node] or f"node {ranks[node] if ranks else node}" for node in order]
         return cls(labels, int((forest.arity == 0).sum()), phrases(tree, ranks, 80)[-1])
 
     def places(self, start: float) -> list[int]:
@@ -49,9 +47,9 @@ class _Matrix(NamedTuple):
     columns: _Side
 
 
-def plot_similarity(pairs: Pairs | _Pair | Iterable[_Pair], model: Any, *, title: str | None = None) -> Picture:
+def plot_similarity(pairs: GivenPairs, model: Any, *, title: str | None = None) -> Picture:
     """For each pair, a row for each node of the first tree and a column for each of the second. Dark is near."""
-    listed = _as_pairs(pairs, model)
+    listed = pairs_for(model, pairs)
     check_marks(int(np.diff(listed.first.offsets) @ np.diff(listed.second.offsets)), "pairs of nodes")
     matrices = [
         _Matrix(found.distances, *map(_Side.of, trees))
@@ -69,21 +67,6 @@ def plot_similarity(pairs: Pairs | _Pair | Iterable[_Pair], model: Any, *, title
         lambda: color_bar("distance", ramp),
         figures,
     )
-
-
-def _as_pairs(pairs: Any, model: Any) -> TreePairs:
-    """A lone pair or several, of trees or of texts."""
-    if isinstance(pairs, TreePairs):
-        return pairs
-
-    def parsed(pair: Any) -> Any:
-        if not isinstance(pair, tuple | list):
-            return pair
-        return [trees_for(model, [side])[0] if isinstance(side, str) else side for side in pair]
-
-    listed = as_list(pairs, "pairs")
-    is_lone = len(listed) == 2 and isinstance(listed[0], Tree | str)
-    return as_pairs(list(map(parsed, [listed] if is_lone else listed)))
 
 
 def _figure(matrix: _Matrix, ramp: Ramp) -> Figure:

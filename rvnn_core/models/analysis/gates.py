@@ -11,11 +11,11 @@ from ...autodiff.arrays import Shape
 from ...cells import ChildSumTreeLSTM, TreeLSTM
 from ...errors import InputError
 from ...structure import Cell, fold
-from ...trees import Forest, as_forest
-from ...trees.forest import Trees
+from ...trees import Forest
 from ...trees.reshape import lone_nodes
 from ..encoding.encoded import Encoded
 from ..encoding.encoder import Encoder
+from ..text.model import Examples, trees_for
 
 
 class ForgetGates(NamedTuple):
@@ -23,15 +23,15 @@ class ForgetGates(NamedTuple):
     gates: np.ndarray  # (nodes, dim), in post-order: what the parent multiplies the node's memory by. NaN at a root
 
 
-def forget_gates(model: Any, trees: Trees) -> ForgetGates:
-    """For a trained model whose cell is treelstm, childsum or lstm."""
+def forget_gates(model: Any, trees: Examples) -> ForgetGates:
+    """For a trained model whose cell is treelstm, childsum or lstm. If it reads text, strings serve as trees."""
     network = model.network_ if hasattr(model, "get_params") else None
     cell = getattr(network, "cell", model)
     if not (isinstance(network, Encoder) and isinstance(cell, TreeLSTM | ChildSumTreeLSTM)):
         raise InputError(
             f"forget gates need a trained model with the cell treelstm, childsum or lstm, not {type(cell).__name__}"
         )
-    forest = as_forest(trees)
+    forest = trees_for(model, trees)
     if not forest.n_nodes:
         return ForgetGates(forest, np.zeros((0, cell.dim), network.dtype))
     encoded = network.checked(forest)._replace(own=None)  # nodes that binarising added have gates too

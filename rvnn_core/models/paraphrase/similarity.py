@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
 from ...trees import Forest
-from ...trees.inputs.pairs import Pairs, as_pairs
-from ...trees.names import describe
+from ...trees.shape import leaves_first
 from ..encoding.encoder import Encoder
-from .autoencoder import TreeAutoencoder, node_vectors
+from .autoencoder import node_vectors
 
 DISTANCES = ("cosine", "euclidean")
 _PAIRS_AT_ONCE = 256  # bounds the memory of their node vectors
@@ -43,41 +42,13 @@ def check_words_are_leaves(forest: Forest) -> None:
         )
 
 
-def leaves_first(forest: Forest) -> np.ndarray:
-    """The nodes in the order of a matrix: tree by tree, the leaves and then the others in post-order."""
-    return np.lexsort((forest.arity > 0, np.repeat(np.arange(len(forest)), np.diff(forest.offsets))))
-
-
-def node_similarity(model: Any, pairs: Pairs) -> list[NodeSimilarity]:
-    """For any trained model of trees. The distance is 1 less the cosine, unless the model has one of its own."""
-    if hasattr(model, "similarity"):
-        return model.similarity(pairs)
-    network = model.network_ if hasattr(model, "get_params") else None
-    if not isinstance(network, Encoder) or network.cell.reads_chains:
-        raise InputError(f"expected a trained model that gives each node of a tree a vector, not {describe(model)}")
-
-    def each_tree(forest: Forest) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        if isinstance(model, TreeAutoencoder):
-            vectors = node_vectors(network, forest, "nodes")
-        else:
-            vectors = network.results(forest, network.output, "nodes", network.cell.dim)
-        order, spans = leaves_first(forest), forest.spans()
-        return ((vectors[order[a:b]], spans[order[a:b]]) for a, b in pairwise(forest.offsets.tolist()))
-
-    listed = as_pairs(pairs)
-    return [
-        NodeSimilarity(distances(first, second, "cosine"), rows, columns)
-        for (first, rows), (second, columns) in zip(each_tree(listed.first), each_tree(listed.second), strict=True)
-    ]
-
-
 def sentences(network: Encoder, forest: Forest) -> Iterator[Sentence]:
     check_words_are_leaves(forest)
     if len(forest) > _PAIRS_AT_ONCE:
         network.checked(forest)  # to name a tree by its number in the whole
     for start in range(0, len(forest), _PAIRS_AT_ONCE):
         part = forest[start : start + _PAIRS_AT_ONCE]
-        order = leaves_first(part)
+        order = leaves_first(part.offsets, part.arity)
         vectors, spans, tokens = node_vectors(network, part, "nodes")[order], part.spans()[order], part.tokens[order]
         for first, end in pairwise(part.offsets.tolist()):
             leaves = tokens[first : first + spans[end - 1, 1]]
