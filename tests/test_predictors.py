@@ -189,7 +189,7 @@ def test_losses_and_their_gradients(kind, pooling, forest, seed):
     nodes = forest.n_nodes
     forest = forest.with_fields({"x": normal(nodes, seed=seed), "kind": [str(n % 2) for n in range(nodes)]})
     model = regressor("treernn", dim=3, word_dim=2, hidden=0, pooling=pooling)
-    network, rng = model._begin(forest)
+    network, rng = model._network(model._start(forest, None, None, None))
     head = network.head = kind(network, 2, rng)
     network.astype(np.float64)
     trees, targets = network.checked(forest), abs(normal(len(forest), 3, seed=seed))

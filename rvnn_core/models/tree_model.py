@@ -55,13 +55,11 @@ class TreeModel(Trainable):
         """A task overrides this with defaults of its own."""
         return defaults_for(cell, has_vectors)
 
-    def _defaults_on(self, forest: Forest) -> Recipe:
-        return self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None)
-
     def _begin(self, forest: Forest, defaults: Recipe | None = None) -> tuple[Encoder, np.random.Generator]:
         """An untrained network for the words of `forest`, still without its head."""
         rng = self._generator()
-        recipe = recipe_for(defaults or self._defaults_on(forest), vars(self))
+        defaults = defaults or self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None)
+        recipe = recipe_for(defaults, vars(self))
         return Encoder.for_training(forest, vars(self), recipe, rng, Progress(self.verbose)), rng
 
     def _describe(self) -> dict[str, Any]:

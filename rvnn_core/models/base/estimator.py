@@ -30,6 +30,7 @@ class Estimator:
     """The constructor only stores its settings; `fit` makes the attributes that end in an underscore."""
 
     _kinds: ClassVar[dict[str, type["Estimator"]]] = {}
+    _role: ClassVar[str | None] = None  # to scikit-learn: "classifier" or "regressor"
     network_: Any
     device: str = "cpu"
     history_: list[dict[str, float]]
@@ -59,11 +60,16 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        """A model with classes or scores overrides this."""
-        from sklearn.utils import Tags, TargetTags, TransformerTags  # only scikit-learn itself asks
+        from sklearn import utils  # only scikit-learn itself asks
 
-        transforms = TransformerTags() if hasattr(self, "transform") else None
-        return Tags(None, TargetTags(required=False), transformer_tags=transforms)
+        tags = utils.Tags(self._role, utils.TargetTags(required=False))
+        if self._role == "classifier":
+            tags.classifier_tags = utils.ClassifierTags()
+        elif self._role == "regressor":
+            tags.regressor_tags = utils.RegressorTags()
+        elif hasattr(self, "transform"):
+            tags.transformer_tags = utils.TransformerTags()
+        return tags
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "network_" not in vars(self):

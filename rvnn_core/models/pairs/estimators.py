@@ -23,7 +23,6 @@ from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe
 from ..encoding.encoded import Encoded
 from ..encoding.encoder import Encoder
-from ..predictors.classifier import TreeClassifier
 from ..tree_model import TreeModel
 from .targets import Classes, Scale
 
@@ -195,16 +194,12 @@ class PairRegressor(PairModel):
     """
 
     _learns = Scale
+    _role = "regressor"
     target_: Scale
 
     def predict(self, pairs: Pairs) -> np.ndarray:
         """The score of each pair."""
         return self.target_.answers(self.predict_proba(pairs))
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn itself asks
-
-        return Tags("regressor", TargetTags(required=False), regressor_tags=RegressorTags())
 
 
 @dataclass(repr=False, eq=False)
@@ -215,7 +210,7 @@ class PairClassifier(PairModel):
     symmetric: bool = False
 
     _learns = Classes
-    __sklearn_tags__ = TreeClassifier.__sklearn_tags__
+    _role = "classifier"
 
     @property
     def classes_(self) -> np.ndarray:

@@ -18,7 +18,6 @@ from ...trees.inputs.pairs import Pairs, TreePairs, as_pairs
 from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe, recipe_for
 from ..encoding.encoder import Encoder
-from ..predictors.classifier import TreeClassifier
 from ..tree_model import TreeModel
 from .autoencoder import TreeAutoencoder
 from .features import GROUPS, Features
@@ -69,7 +68,7 @@ class ParaphraseDetector(TreeModel):
     pool_size: int = 15
     autoencoder_epochs: int | None = None
 
-    __sklearn_tags__ = TreeClassifier.__sklearn_tags__
+    _role = "classifier"
 
     @property
     def classes_(self) -> np.ndarray:

@@ -52,6 +52,8 @@ class TreeClassifier(Predictor):
     multilabel: bool | None = None
     class_names: Sequence[str] | None = None
 
+    _role = "classifier"
+
     def fit(
         self,
         trees: Examples,
@@ -129,11 +131,6 @@ class TreeClassifier(Predictor):
         """Accuracy at the roots. If `y` holds distributions, minus the KL divergence, so that higher is better."""
         name, score = next(iter(self.evaluate(trees, y, sample_weight).items()))
         return -score if name == "root_kl_divergence" else score
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn itself asks
-
-        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
 
     def _answers(self, forest: Forest, at: str) -> tuple[np.ndarray, np.ndarray, list[Any]]:
         probabilities = self.network_.results(forest, self.network_.head.probabilities, at, len(self.classes_))

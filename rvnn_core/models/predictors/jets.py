@@ -25,7 +25,7 @@ from ..base.network import Network
 from ..base.recipes import Recipe
 from ..encoding.encoded import Encoded
 from .classifier import TreeClassifier
-from .predictor import checked_weights
+from .predictor import WORDS, Reads, checked_weights
 from .transfer import Usual
 
 _PARTICLES_AT_ONCE = 8_000  # in prediction: their nodes' numbers stay in cache, and memory stays flat
@@ -67,8 +67,6 @@ class JetTagger(TreeClassifier):
     align: bool = True
     signal: str | int | None = None
 
-    _recipe_for_fields = None
-
     def fit(self, jets: Any, y: Any = None, *, dev: Any = None, dev_y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the jets' labels, or on `y`. With two classes, the AUC on `dev` picks the epoch."""
         self._check_dev(dev, dev_y)
@@ -102,7 +100,7 @@ class JetTagger(TreeClassifier):
         logits = self._in_parts(lambda trees: network.results(trees, network.head.logits, "roots", len(numbers)), jets)
         return self._tagging_scores(logits, targets, weights)
 
-    def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool, reads: Reads = WORDS) -> Recipe:
         return _RECIPE
 
     def _clustering(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The value of a ListOps expression."""
 
 from ...structure import Cell
-from ..base.recipes import Recipe
+from ..base.recipes import FOR_FIELDS, Recipe
 from .classifier import TreeClassifier
+from .predictor import WORDS, Reads
 
 # Examples are free and their labels exact, so nothing is regularised.
 _RECIPE = Recipe(
@@ -27,5 +28,5 @@ class ListOpsClassifier(TreeClassifier):
 
     _takes_text = False
 
-    def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
-        return _RECIPE
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool, reads: Reads = WORDS) -> Recipe:
+        return FOR_FIELDS if reads.fields else _RECIPE

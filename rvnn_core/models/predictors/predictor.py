@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...errors import InputError
+from ...structure import Cell
 from ...structure.recording import Head
 from ...training.loop import Task
 from ...training.progress import Progress
@@ -34,6 +35,16 @@ class Start(NamedTuple):
     source: Any  # the model of `init`, or None
 
 
+class Reads(NamedTuple):
+    """What a model reads beyond trees of words, which its defaults may depend on."""
+
+    fields: bool = False
+    text: bool = False
+
+
+WORDS = Reads()
+
+
 @dataclass(repr=False, eq=False)
 class Predictor(TextModel):
     """TextModel and TreeModel list the other settings.
@@ -50,9 +61,6 @@ class Predictor(TextModel):
     pooling: str = transfer.ROOT
     fields: str | Sequence[str] | None = None
     scaling: str | Mapping[str, str] = "auto"
-
-    _recipe_for_fields: ClassVar[Recipe | None] = FOR_FIELDS  # None keeps `_default_recipe`
-    _recipe_for_text: ClassVar[Recipe | None] = None  # without vectors
 
     def transform(self, trees: Examples) -> np.ndarray:
         """(trees, dim): each tree's vector."""
@@ -96,12 +104,17 @@ class Predictor(TextModel):
         train, held_out = (reader.forest(given) if reader and is_text else given for given, is_text in inputs)
         return Start(as_forest(train), None if dev is None else as_forest(held_out), inputs[0][1], reader, source)
 
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool, reads: Reads = WORDS) -> Recipe:
+        return FOR_FIELDS if reads.fields else super()._default_recipe(cell, has_vectors)
+
     def _network(self, start: Start) -> tuple[Encoder, np.random.Generator]:
         """Without its head."""
         progress = Progress(self.verbose)
         if start.source is None:
-            is_bare = start.is_text and self.vectors is None
-            network, rng = self._begin(start.train, self._recipe_for_text if is_bare else None)
+            has_fields = bool(start.train.fields) or start.train.tokens.max() < 0
+            reads = Reads(has_fields if self.fields is None else bool(self.fields), start.is_text)
+            defaults = self._default_recipe(Encoder.kind_of(self.cell), self.vectors is not None, reads)
+            network, rng = self._begin(start.train, defaults)
         else:
             recipe, rng = recipe_for(transfer.recipe_after(start.source.network_), vars(self)), self._generator()
             rate = unknown_rate(start.source.network_.vocabulary, [start.train])
@@ -114,11 +127,6 @@ class Predictor(TextModel):
     def _at_roots(self, trees: Examples, head: Head, width: int) -> np.ndarray:
         results = [self.network_.results(forest, head, "roots", width) for forest in self._forests(trees)]
         return results[0] if len(results) == 1 else np.concatenate(results)
-
-    def _defaults_on(self, forest: Forest) -> Recipe:
-        named = self.fields is not None
-        reads_fields = bool(self.fields) if named else bool(forest.fields) or forest.tokens.max() < 0
-        return (reads_fields and self._recipe_for_fields) or super()._defaults_on(forest)
 
     def _at_nodes(self, forest: Forest, head: Head, width: int) -> np.ndarray:
         if self.network_.cell.reads_chains:

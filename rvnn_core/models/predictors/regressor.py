@@ -19,7 +19,7 @@ from ..encoding.encoder import Encoder
 from ..encoding.scaling import Scaler
 from ..text.model import Examples
 from .heads import AbsoluteErrorHead, SquaredErrorHead
-from .predictor import Predictor, by_tree, checked_weights, spread, supervised_task
+from .predictor import WORDS, Predictor, Reads, by_tree, checked_weights, spread, supervised_task
 from .transfer import CHILDSUM, inherit_head
 
 _HEADS = {"squared": SquaredErrorHead, "absolute": AbsoluteErrorHead}
@@ -57,7 +57,7 @@ class TreeRegressor(Predictor):
     target_scaling: str = "standard"
     loss: str = "squared"
 
-    _recipe_for_text = FOR_TEXT_REGRESSION
+    _role = "regressor"
 
     def fit(
         self,
@@ -126,16 +126,18 @@ class TreeRegressor(Predictor):
         return next(iter(self.evaluate(trees, y, sample_weight).values()))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn itself asks
-
-        return Tags("regressor", TargetTags(required=False, multi_output=True), regressor_tags=RegressorTags())
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     @property
     def _outputs(self) -> int:
         return len(self.scaler_.centre)
 
-    def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
-        return replace(FOR_FIELDS, word_learning_rate=0.0003, input_dropout=0.2) if has_vectors else FOR_FIELDS
+    def _default_recipe(self, cell: type[Cell], has_vectors: bool, reads: Reads = WORDS) -> Recipe:
+        if not has_vectors:
+            return FOR_TEXT_REGRESSION if reads.text else FOR_FIELDS
+        return FOR_FIELDS if reads.fields else replace(FOR_FIELDS, word_learning_rate=0.0003, input_dropout=0.2)
 
     def _answers(self, forest: Forest, at: str) -> tuple[np.ndarray, None, None]:
         return self._unscaled(self.network_.results(forest, self.network_.head.logits, at, self._outputs)), None, None

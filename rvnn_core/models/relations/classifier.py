@@ -21,7 +21,6 @@ from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe
 from ..encoding.encoder import Encoder
 from ..encoding.words import WordDropout
-from ..predictors.classifier import TreeClassifier
 from ..tree_model import TreeModel
 from .inputs import REGIONS, SCOPES, Inputs, Reading, Words
 
@@ -106,6 +105,8 @@ class RelationClassifier(TreeModel):
     window: int = 2
     no_relation: str = "Other"
 
+    _role = "classifier"
+
     def fit(self, pairs: Pairs, y: Any = None, *, dev: Pairs | None = None, dev_y: Any = None) -> Self:
         """Train from scratch on the pairs' labels, or on `y`. With `dev`, keep the epoch with the best F1 there."""
         self._check_dev(dev, dev_y)
@@ -145,9 +146,6 @@ class RelationClassifier(TreeModel):
     def score(self, pairs: Pairs, y: Any = None) -> float:
         """SemEval's official F1."""
         return self.evaluate(pairs, y)["macro_f1"]
-
-    def __sklearn_tags__(self) -> Any:
-        return TreeClassifier().__sklearn_tags__()
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         recipe = _GATED if issubclass(cell, TreeLSTM | ChildSumTreeLSTM) else _PLAIN
