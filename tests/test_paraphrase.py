@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rvnn_core as rv
 from rvnn_core.models.paraphrase import similarity
-from rvnn_core.models.paraphrase.features import Features, number_features
+from rvnn_core.models.paraphrase.features import PairFeatures, number_features
 from rvnn_core.models.paraphrase.similarity import Sentence, min_pool
 
 SMALL = {"dim": 8, "pool_size": 3, "epochs": 5, "autoencoder_epochs": 1, "verbose": False}
@@ -72,7 +72,7 @@ def test_features_of_a_worked_example():
     second = Sentence(list("ad"), np.array([1, 0]), spans[1], np.array([[0], [7], [7]]))
 
     def group(name):
-        return Features([name], "euclidean", 2).of(first, second)
+        return PairFeatures([name], "euclidean", 2).of(first, second)
 
     def sides(features):
         mean, gap = np.split(features, 2)

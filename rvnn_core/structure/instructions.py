@@ -40,7 +40,7 @@ def nowhere(per_child: bool) -> View:
 
 
 @dataclass(eq=False)
-class Step:
+class Instruction:
     opcode: Opcode
     width: int
     out: View
@@ -52,13 +52,13 @@ class Step:
         return [view.buffer for view in self.operands.values()]
 
 
-def fused(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
+def fused(steps: list[Instruction], needed_later: set[Buffer]) -> list[Instruction]:
     """Fold additions into the products before them, and have steps write straight to where they are copied."""
     reads = Counter([*needed_later, *(buffer for step in steps for buffer in step.reads())])
     writes = Counter(step.out.buffer for step in steps)
-    makers: dict[Buffer, Step] = {}
+    makers: dict[Buffer, Instruction] = {}
 
-    def maker(step: Step, slot: str) -> Step | None:
+    def maker(step: Instruction, slot: str) -> Instruction | None:
         """The step that makes this operand, if it can be done here instead."""
         view = step.operands[slot]
         found = makers.get(view.buffer)
@@ -66,11 +66,13 @@ def fused(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
             return None
         return found if reads[view.buffer] == 1 or found.opcode == Opcode.READ_CHILD else None
 
-    def rewritten(step: Step) -> Step:
+    def rewritten(step: Instruction) -> Instruction:
         if step.opcode == Opcode.COPY and (source := maker(step, "a")):
             return replace(source, out=step.out)
         if step.opcode == Opcode.SUBTRACT and (source := maker(step, "b")) and source.opcode == Opcode.MULTIPLY:
-            return Step(Opcode.MULTIPLY_SUBTRACT, step.width, step.out, source.operands | {"c": step.operands["a"]})
+            return Instruction(
+                Opcode.MULTIPLY_SUBTRACT, step.width, step.out, source.operands | {"c": step.operands["a"]}
+            )
         if step.opcode == Opcode.ADD:
             for slot, other in ("ab", "ba"):
                 source = maker(step, slot)
@@ -91,7 +93,7 @@ def fused(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
     return _without_dead(result, needed_later)
 
 
-def _without_dead(steps: list[Step], needed_later: set[Buffer]) -> list[Step]:
+def _without_dead(steps: list[Instruction], needed_later: set[Buffer]) -> list[Instruction]:
     needed, alive = set(needed_later), []
     for step in reversed(steps):
         if step.out.buffer.place or step.out.buffer in needed or step.opcode in _WITH_EFFECTS:

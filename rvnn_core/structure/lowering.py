@@ -10,7 +10,7 @@ from rvnn_kernels.program import INSTRUCTION, ROUTINE, WEIGHT, Opcode, Program, 
 
 from ..autodiff.shaping import Assemble, Reshape, Transpose
 from .categories import Pick
-from .instructions import Buffer, Place, Step, View, fused, nowhere
+from .instructions import Buffer, Instruction, Place, View, fused, nowhere
 from .recording import Recording, Routine
 from .symbols import ChildState, Input, Symbol
 from .translation import WIDE, Translator
@@ -31,7 +31,7 @@ class Lowering:
         self.input_stride = padded(self.input_width, align) if mode.input_gradient else 0
         self.differentiable = mode.differentiable
         self.instructions: list[tuple] = []
-        self.terms: dict[int, list[Step]] = defaultdict(list)
+        self.terms: dict[int, list[Instruction]] = defaultdict(list)
         self.scratch = [0, 0]
         last = len(recording.routines) - 1
         routines = [self._routine(routine, r, r == last) for r, routine in enumerate(recording.routines)]
@@ -105,13 +105,13 @@ class Lowering:
                 return
         translator.copy(symbol, View(Buffer(width, per_child, place)), width)
 
-    def _room(self, writers: list[Step]) -> int:
+    def _room(self, writers: list[Instruction]) -> int:
         """The stride that holds all that these steps write, whole vectors included."""
         return padded(max(step.out.shift + padded(step.width, self.align) for step in writers), self.align)
 
-    def _allocate(self, steps: list[Step], kept: set[Buffer]) -> list[int]:
+    def _allocate(self, steps: list[Instruction], kept: set[Buffer]) -> list[int]:
         """Place what has no place yet. Scratch is reused at once, so that it stays in cache."""
-        writers: dict[Buffer, list[Step]] = defaultdict(list)
+        writers: dict[Buffer, list[Instruction]] = defaultdict(list)
         last_read = {buffer: step for step in steps for buffer in step.reads()}
         for step in steps:
             writers[step.out.buffer].append(step)
@@ -133,7 +133,7 @@ class Lowering:
         self.scratch = [max(self.scratch[0], widths[Space.SCRATCH]), max(self.scratch[1], widths[Space.CHILD_SCRATCH])]
         return [widths[Space.KEPT], widths[Space.CHILD_KEPT]]
 
-    def _encode(self, steps: list[Step]) -> tuple[int, int]:
+    def _encode(self, steps: list[Instruction]) -> tuple[int, int]:
         start = len(self.instructions)
         for step in steps:
             operands = [_operand(view) for view in (step.out, *map(step.operands.get, "abc"))]

@@ -12,7 +12,7 @@ from ..autodiff.shaping import Assemble, Reshape, Slice, Transpose
 from .attention import Attending, Rows
 from .categories import Pick, SumByCategory
 from .dropout import Drop
-from .instructions import Buffer, Step, View, nowhere
+from .instructions import Buffer, Instruction, View, nowhere
 from .scopes import MaxChildren, Spread, SumChildren, SumRows
 from .symbols import ChildState, Error, Input, Scope, Symbol, Target
 from .weights import WeightTable
@@ -58,7 +58,7 @@ class Translator:
         self.unheard, self.lane_opcodes = unheard, lane_opcodes
         self.weights, self.part_shifts, self.is_head = weights, part_shifts, is_head
         self.views: dict[Symbol, View] = {}
-        self.steps: list[Step] = []
+        self.steps: list[Instruction] = []
 
     def translate(self, symbols: list[Symbol]) -> None:
         for symbol in symbols:
@@ -70,18 +70,18 @@ class Translator:
                 self._compute(symbol, view)
             self.views[symbol] = view
 
-    def take_steps(self) -> list[Step]:
+    def take_steps(self) -> list[Instruction]:
         steps, self.steps = self.steps, []
         return steps
 
     def emit(self, opcode: Opcode, width: int, out: View, *operands: View, depth: int = 0, index: int = 0) -> None:
-        self.steps.append(Step(opcode, width, out, dict(zip("abc", operands, strict=False)), depth, index))
+        self.steps.append(Instruction(opcode, width, out, dict(zip("abc", operands, strict=False)), depth, index))
 
     def copy(self, symbol: Symbol | None, out: View, width: int) -> None:
         """Write a value, or zeros."""
         self.emit(Opcode.COPY, width, out, self.weights.filled(0, width) if symbol is None else self.views[symbol])
 
-    def term(self, weight: Symbol, term: Symbol, routine: int) -> list[tuple[int, Step]]:
+    def term(self, weight: Symbol, term: Symbol, routine: int) -> list[tuple[int, Instruction]]:
         """The steps that add `term` to the gradient of `weight`, each with the weight's number."""
         sizes = [source.shape[-1] if source.ndim else 1 for source in term.inputs]
         given = [self.views[source] for source in term.inputs]
@@ -95,9 +95,11 @@ class Translator:
         out, number = nowhere(term.inputs[0].scope == Scope.CHILD), self.weights.number(weight, form)
         if self.lane_opcodes and form in (Form.ROW, Form.TABLE) and term.inputs[0].size >= WIDE:
             self.emit(Opcode.ACCUMULATE, term.inputs[0].size, out, given[1], given[1], index=number)
-            return [(number, Step(Opcode.ACCUMULATE, 0, out, index=routine))]  # says that the weight has a gradient
+            return [
+                (number, Instruction(Opcode.ACCUMULATE, 0, out, index=routine))
+            ]  # says that the weight has a gradient
         operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[1])} for k in range(count))
-        return [(number, Step(opcode, 0, out, pair, index=routine)) for pair in operands]
+        return [(number, Instruction(opcode, 0, out, pair, index=routine)) for pair in operands]
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op

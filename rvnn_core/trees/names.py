@@ -56,6 +56,10 @@ def as_list(values: Any, what: str) -> list[Any]:
     raise InputError(f"{what} must be a list or another sequence, not {describe(values)}")
 
 
+def comma_separated(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def describe(value: object) -> str:
     """A value's type and a short form of it, for a message."""
     return f"{type(value).__name__} {reprlib.repr(value)}"

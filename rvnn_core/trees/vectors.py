@@ -154,6 +154,10 @@ def read_vectors(path: FilePath, encoding: str = "utf-8-sig", *, member: str | N
     return Vectors(words, np.frombuffer(values, np.float32).reshape(-1, dim), copy=False)
 
 
+def as_vectors(given: Vectors | FilePath) -> Vectors:
+    return given if isinstance(given, Vectors) else read_vectors(given)
+
+
 def _batches(path: FilePath, encoding: str, member: str | None) -> Iterator[dict[int, str]]:
     """The lines that are not blank, by their numbers. The first batch has enough of them to tell the layout."""
     lines: dict[int, str] = {}

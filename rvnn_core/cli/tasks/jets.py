@@ -7,7 +7,7 @@ import click
 import rvnn_core as rv
 
 from ..task import Request, Task
-from .trees import print_classes
+from ..tree_output import print_classes
 
 
 class JetTagging(Task):

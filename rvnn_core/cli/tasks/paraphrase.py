@@ -8,7 +8,7 @@ import rvnn_core as rv
 
 from ..pair_task import PairTask
 from ..task import Request
-from .trees import print_classes
+from ..tree_output import print_classes
 
 
 class Paraphrase(PairTask):

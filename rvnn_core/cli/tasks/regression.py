@@ -7,7 +7,7 @@ import rvnn_core as rv
 
 from ..console import shown
 from ..text_task import TreesOrTexts
-from .trees import tree_record
+from ..tree_output import tree_record
 
 
 class Regression(TreesOrTexts):

@@ -63,7 +63,7 @@ class PhraseIndex:
             raise InputError(f"the trees have no phrase of {min_words} {most} words")
         network.checked(self.trees)  # to name a tree by its number in the whole
         self.nodes = np.concatenate([offsets[first] + nodes for first, nodes in zip(cuts, chosen, strict=False)])
-        self.vectors, filled = np.empty((len(self.nodes), network.cell.dim), network.embedding.dtype), 0
+        self.vectors, filled = np.empty((len(self.nodes), network.cell.dim), network.dtype), 0
         for part, nodes in zip(parts, chosen, strict=True):
             if len(nodes):
                 self.vectors[filled : filled + len(nodes)] = self._node_vectors(part, nodes)

@@ -68,7 +68,7 @@ class Labelled(NamedTuple):
         if self.rows is None:
             return class_numbers(self.forest, classes, what)
         if self.multilabel == "sets":
-            columns, table = _numbers(classes), np.zeros((len(self.rows), len(classes)))
+            columns, table = numbers_by_key(classes), np.zeros((len(self.rows), len(classes)))
             for label, column in zip(self.names, self.rows.T, strict=True):
                 if class_key(label) not in columns:
                     raise InputError(f"{what}: tree {column.argmax()} has {_unseen(label, classes)}")
@@ -109,7 +109,7 @@ def as_array(classes: Sequence[Label]) -> np.ndarray:
 
 def class_numbers(forest: Forest, classes: Sequence[Label], what: str) -> np.ndarray:
     """Each node's class, or -1 where it has no label."""
-    numbers = _numbers(classes)
+    numbers = numbers_by_key(classes)
     targets = np.array([*(numbers.get(str(name), -2) for name in forest.label_names), -1], np.int32).take(forest.labels)
     if targets.min(initial=0) == -2:
         node = int(targets.argmin())
@@ -125,7 +125,8 @@ def class_numbers(forest: Forest, classes: Sequence[Label], what: str) -> np.nda
     return targets
 
 
-def _numbers(classes: Sequence[Label]) -> dict[str, int]:
+def numbers_by_key(classes: Sequence[Label]) -> dict[str, int]:
+    """From each `class_key` to the number of its class."""
     return {class_key(label): number for number, label in enumerate(classes)}
 
 
@@ -146,7 +147,7 @@ def _sets(rows: list[Any], name: str) -> tuple[np.ndarray, str, list[Label]]:
         except InputError as error:
             raise InputError(f"{name}[{number}]: {error}") from None
     classes = in_order(label for row in rows for label in row)
-    columns, table = _numbers(classes), np.zeros((len(rows), len(classes)))
+    columns, table = numbers_by_key(classes), np.zeros((len(rows), len(classes)))
     for number, row in enumerate(rows):
         table[number, [columns[class_key(label)] for label in row]] = 1
     return table, "sets", classes

@@ -13,11 +13,12 @@ from ...structure import Cell, fold
 from ...structure.fold import check_forest
 from ...structure.recording import Head
 from ...training.progress import Progress
-from ...trees import Forest, Vectors, as_forest, chains, read_vectors
+from ...trees import Forest, as_forest, chains
 from ...trees.fields import NO_FIELDS
 from ...trees.forest import Trees
 from ...trees.reshape import with_only_fields
 from ...trees.shape import MAX_TREE_NODES, cuts
+from ...trees.vectors import as_vectors
 from ..base.cell_choice import CellChoice, built, checked_options, option_names, resolved
 from ..base.layers import looked_up
 from ..base.network import Network
@@ -70,9 +71,8 @@ class Encoder(Network):
     def for_training(
         cls, forest: Forest, settings: Mapping[str, Any], recipe: Recipe, rng: np.random.Generator, progress: Progress
     ) -> "Encoder":
-        choice, vectors = resolved(settings["cell"]), settings["vectors"]
-        if vectors is not None and not isinstance(vectors, Vectors):
-            vectors = read_vectors(vectors)
+        choice = resolved(settings["cell"])
+        vectors: Any = None if settings["vectors"] is None else as_vectors(settings["vectors"])
         features = Features.fitted(forest, settings.get("fields", ()), settings.get("scaling", "auto"), rng)
         extra, has_words = features.width if features else 0, features is None or forest.tokens.max() >= 0
         room = choice.input_dim - extra if isinstance(choice, Cell) else None
@@ -154,6 +154,7 @@ class Encoder(Network):
     ) -> Any:
         """`rng` turns dropout on. The ids pick rows of `table`, which by default is the embedding table."""
         table, ids, pool = self.embedding if table is None else table, trees.ids, self.pool
+        training = rng is not None
         if trees.inputs is not None:
             table, ids = self._node_inputs(trees, table), trees.input_rows()
         results = fold(
@@ -165,14 +166,13 @@ class Encoder(Network):
             head=head if pool is None else pool.marked,
             targets=targets if pool is None else None,
             at=at if pool is None else "nodes",
-            training=rng is not None,
+            training=training,
             input_dropout=self.recipe.input_dropout,
             rng=rng,
         )
         if pool is None:
             return results
         counted = None if trees.own is None else np.where(trees.own, np.arange(len(ids), dtype=np.int32), -1)
-        training = rng is not None
         return fold(pool, trees.forest, results, counted, head=head, targets=targets, at=at, training=training, rng=rng)
 
     def infer(self, trees: Encoded, head: Head, at: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from ...autodiff import Module, Parameter, Tensor
 from ...errors import InputError
 from ...trees import Field, Forest
 from ...trees.fields import MAX_FIELDS, blank
-from ...trees.names import describe
+from ...trees.names import comma_separated, describe
 from ...trees.reshape import has_input, with_only_fields
 from ..base.layers import looked_up
 from .scaling import SCALINGS, Scaler
@@ -72,7 +72,7 @@ class Features(Module):
             names = sorted(available.keys() & forest.fields.keys())
             names = names or (list(available) if forest.tokens.max() < 0 else [])
         elif isinstance(names, str):
-            names = [name.strip() for name in names.split(",") if name.strip()]
+            names = comma_separated(names)
         if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
             raise InputError(f"fields must be a list of names, or names with commas between, not {describe(names)}")
         if len(names) > MAX_FIELDS:

@@ -122,7 +122,7 @@ class PairModel(TreeModel):
         """For each pair, a distribution over the classes or over the points of the scale."""
         network, pairs = self.network_, as_pairs(pairs)
         if not len(pairs):
-            return np.zeros((0, self.target_.width), network.embedding.dtype)
+            return np.zeros((0, self.target_.width), network.dtype)
         joined = _joined(pairs, network.cell)
         try:
             return self._distributions(network.encode(joined))
@@ -246,7 +246,7 @@ def _task(
     """A pair's loss is the weighted sum of KL(target ‖ prediction) over the head's softmaxes."""
     targets, count = np.hstack(wanted), len(wanted[0])
     weighted = np.hstack([weight * rows for weight, rows in zip(weights, wanted, strict=False)])
-    answers = np.stack([weighted, np.log(np.where(targets, targets, 1))], 1).astype(network.embedding.dtype)
+    answers = np.stack([weighted, np.log(np.where(targets, targets, 1))], 1).astype(network.dtype)
     shuffled = network.shuffler(trees, rng)
 
     def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Encoded, np.ndarray]]:

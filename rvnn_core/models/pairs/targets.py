@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...training.scores.correlation import pearson, spearman
 from ...trees import Label, TreePairs
 from ...trees.names import as_label
-from ..base.labels import in_order
+from ..base.labels import in_order, numbers_by_key
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Classes:
         return len(self.labels)
 
     def distributions(self, pairs: TreePairs) -> np.ndarray:
-        numbers, labels = {str(label): number for number, label in enumerate(self.labels)}, _labels(pairs)
+        numbers, labels = numbers_by_key(self.labels), _labels(pairs)
         for pair, label in enumerate(labels):
             if str(label) not in numbers:
                 raise InputError(f"{pairs.locate(pair)} has the label {label!r}; training saw only {self.labels[:12]}")

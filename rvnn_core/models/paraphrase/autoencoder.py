@@ -12,8 +12,9 @@ from ...autodiff import Parameter
 from ...cells import Decoder
 from ...errors import InputError
 from ...structure import Cell
-from ...trees import Forest, Vectors, as_forest, read_vectors
+from ...trees import Forest, Vectors, as_forest
 from ...trees.forest import Trees, nonempty_forest
+from ...trees.vectors import as_vectors
 from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe, recipe_for
 from ..encoding.encoder import Encoder
@@ -87,7 +88,7 @@ class TreeAutoencoder(TreeModel):
     def _narrowed_vectors(self) -> Vectors | None:
         if self.vectors is None:
             return None
-        vectors = self.vectors if isinstance(self.vectors, Vectors) else read_vectors(self.vectors)
+        vectors = as_vectors(self.vectors)
         recipe = recipe_for(RECIPE, vars(self))
         width = self.cell.input_dim if isinstance(self.cell, Cell) else recipe.word_dim or recipe.dim
         return principal_components(vectors, width) if width < vectors.dim else vectors
@@ -105,7 +106,7 @@ def node_vectors(network: Encoder, forest: Forest, at: str) -> np.ndarray:
     if network.cell.reads_chains and at == "nodes":
         raise InputError("this model's cell reads the words as a chain, so it has no vector for a tree's nodes")
     if not forest.n_nodes:
-        return np.zeros((0, network.cell.dim), network.embedding.dtype)
+        return np.zeros((0, network.cell.dim), network.dtype)
     trees = network.encode(forest)
     if (trees.ids == UNKNOWN).any():
         places = np.flatnonzero(trees.ids >= 0)
@@ -128,4 +129,4 @@ def principal_components(vectors: Vectors, width: int) -> Vectors:
 
 
 def _decoder(network: Encoder, rng: np.random.Generator | None = None) -> Decoder:
-    return Decoder(network.cell.dim, network.word_dim, rng).astype(network.embedding.dtype)
+    return Decoder(network.cell.dim, network.word_dim, rng).astype(network.dtype)

@@ -20,7 +20,7 @@ from ..base.recipes import Recipe, recipe_for
 from ..encoding.encoder import Encoder
 from ..tree_model import TreeModel
 from .autoencoder import TreeAutoencoder
-from .features import GROUPS, Features
+from .features import GROUPS, PairFeatures
 from .similarity import NodeSimilarity, Sentence, check_words_are_leaves, distances, sentences
 
 _RECIPE = Recipe(
@@ -41,7 +41,7 @@ class FeatureHead(Module):
     """Standardises the features, and gives the logits of "no" and "yes"."""
 
     def __init__(self, network: Encoder, width: int, rng: np.random.Generator | None = None) -> None:
-        self.mean, self.scale = (Parameter(np.zeros(width), network.embedding.dtype) for _ in range(2))
+        self.mean, self.scale = (Parameter(np.zeros(width), network.dtype) for _ in range(2))
         self.mean.requires_grad = self.scale.requires_grad = False
         self.layers = network.feed_forward(width, 2, rng)
 
@@ -89,7 +89,7 @@ class ParaphraseDetector(TreeModel):
         With `dev`, the classifier keeps the weights of the epoch that scored best there.
         """
         self._check_dev(dev, dev_y)
-        features = Features(str(self.features).replace(",", " ").lower().split(), self.distance, self.pool_size)
+        features = PairFeatures(str(self.features).replace(",", " ").lower().split(), self.distance, self.pool_size)
         recipe, (train, targets) = recipe_for(_RECIPE, vars(self)), _labelled(pairs, y)
         if targets.min() == targets.max():
             raise InputError(f"every training pair has the label {targets[0]}; a classifier needs both 0 and 1")
@@ -152,7 +152,7 @@ class ParaphraseDetector(TreeModel):
 
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
         super()._rebuild(description, cell)
-        self.features_, self.tree_kind_ = Features(**description["features"]), description["tree_kind"]
+        self.features_, self.tree_kind_ = PairFeatures(**description["features"]), description["tree_kind"]
         self.network_.head = FeatureHead(self.network_, description["width"])
 
 
@@ -174,8 +174,8 @@ def _sentence_pairs(network: Encoder, pairs: TreePairs) -> Iterator[tuple[Senten
     return zip(sentences(network, pairs.first), sentences(network, pairs.second), strict=True)
 
 
-def _table(network: Encoder, features: Features, pairs: TreePairs) -> np.ndarray:
-    return np.array([features.of(*pair) for pair in _sentence_pairs(network, pairs)], network.embedding.dtype)
+def _table(network: Encoder, features: PairFeatures, pairs: TreePairs) -> np.ndarray:
+    return np.array([features.of(*pair) for pair in _sentence_pairs(network, pairs)], network.dtype)
 
 
 def _scores(predicted: np.ndarray, targets: np.ndarray) -> dict[str, float]:

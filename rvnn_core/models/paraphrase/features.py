@@ -25,7 +25,7 @@ _GRAM_LENGTHS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
-class Features:
+class PairFeatures:
     groups: Sequence[str]
     distance: str
     pool_size: int

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...trees import Label
-from ..base.labels import class_key
+from ..base.labels import class_key, numbers_by_key
 
 
 def class_weights(setting: Any, classes: Sequence[Label], targets: np.ndarray, weights: np.ndarray) -> Any:
@@ -30,7 +30,7 @@ def class_weights(setting: Any, classes: Sequence[Label], targets: np.ndarray, w
 
 
 def _given(setting: Mapping[Any, Any], classes: Sequence[Label]) -> np.ndarray:
-    numbers, by_class = {class_key(label): number for number, label in enumerate(classes)}, np.ones(len(classes))
+    numbers, by_class = numbers_by_key(classes), np.ones(len(classes))
     for label, weight in setting.items():
         if class_key(label) not in numbers:
             raise InputError(f"class_weight has {label!r}, which is none of the classes {list(classes[:12])}")

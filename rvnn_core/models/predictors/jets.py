@@ -20,7 +20,7 @@ from ...trees.names import as_label, describe
 from ...trees.shape import cuts
 from ..base.cell_choice import CellChoice
 from ..base.estimator import load, plain
-from ..base.labels import class_key
+from ..base.labels import class_key, numbers_by_key
 from ..base.network import Network
 from ..base.recipes import Recipe
 from ..encoding.encoded import Encoded
@@ -91,7 +91,7 @@ class JetTagger(TreeClassifier):
     def evaluate(self, jets: Any, y: Any = None, sample_weight: Any = None) -> dict[str, float]:
         """Accuracy. With two classes, and jets of both: the AUC, and the background rejection at 50% of the signal."""
         network, jets = self.network_, as_jets(jets)
-        numbers = {class_key(label): number for number, label in enumerate(self.classes_.tolist())}
+        numbers = numbers_by_key(self.classes_.tolist())
         labels = _labels(jets, y, "the evaluation set")
         targets = np.array([numbers.get(str(label), -1) for label in labels])
         for jet in np.flatnonzero(targets < 0)[:1]:

@@ -9,7 +9,9 @@ import numpy as np
 
 from ...errors import InputError
 from ...training.progress import Progress
-from ...trees import Forest, Vectors, read_vectors
+from ...trees import Forest
+from ...trees.names import comma_separated
+from ...trees.vectors import as_vectors
 from ..base.cell_choice import resolved
 from ..base.recipes import FINE_TUNING, Recipe
 from ..base.saved_cell import describe_cell
@@ -98,7 +100,7 @@ def _probe(x: np.ndarray, targets: np.ndarray, link: Callable[[np.ndarray], Any]
 
 
 def _put_vectors(rows: np.ndarray, words: list[str], given: Any) -> None:
-    vectors = given if isinstance(given, Vectors) else read_vectors(given)
+    vectors = as_vectors(given)
     if vectors.dim != rows.shape[1]:
         raise InputError(
             f"the vectors are {vectors.dim} wide, and those of init {rows.shape[1]}; "
@@ -120,7 +122,7 @@ def _check_settings(source: Encoder, settings: Mapping[str, Any]) -> None:
     asked = [(name, settings[name], value) for name, value in fixed.items()]
     asked += [(name, value, cell["options"].get(name)) for name, value in dict(settings["cell_options"] or {}).items()]
     if (names := settings["fields"]) is not None:
-        names = [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else list(names)
+        names = comma_separated(names) if isinstance(names, str) else list(names)
         asked.append(("fields", names, [column.name for column in source.features.columns] if source.features else []))
     for name, wanted, found in asked:
         if wanted not in (None, found):

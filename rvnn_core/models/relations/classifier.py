@@ -22,7 +22,7 @@ from ..base.recipes import Recipe
 from ..encoding.encoder import Encoder
 from ..encoding.words import WordDropout
 from ..tree_model import TreeModel
-from .inputs import REGIONS, SCOPES, Inputs, Reading, Words
+from .inputs import REGIONS, SCOPES, Reading, RelationInputs, Words
 
 Pairs = EntityPair | Iterable[EntityPair]
 _PAIRS_AT_ONCE = 64  # in prediction; the matrices that pool words grow with the square of this
@@ -52,11 +52,11 @@ class RelationHead(Module):
     """Marks change the word vectors below the cell, and layers above it read the tree and the context."""
 
     def __init__(self, network: Encoder, marks: int, classes: int, rng: np.random.Generator | None = None) -> None:
-        self.marks = Parameter(np.zeros((marks, network.word_dim)), network.embedding.dtype, rate_scale=0.3)
+        self.marks = Parameter(np.zeros((marks, network.word_dim)), network.dtype, rate_scale=0.3)
         self.layers = network.feed_forward(2 * network.cell.dim + len(REGIONS) * network.word_dim, classes, rng)
 
 
-def logits(network: Encoder, inputs: Inputs, rng: np.random.Generator | None = None) -> Tensor:
+def logits(network: Encoder, inputs: RelationInputs, rng: np.random.Generator | None = None) -> Tensor:
     """(pairs, classes). `rng` turns dropout on."""
     (trees, words), width = inputs, network.word_dim
     offsets, rows = trees.forest.offsets, network.embedding[words.ids]
@@ -134,7 +134,7 @@ class RelationClassifier(TreeModel):
         """(pairs, classes), in the order of `classes_`."""
         network, examples = self.network_, checked_pairs(pairs)
         if not examples:
-            return np.zeros((0, len(self.classes_)), network.embedding.dtype)
+            return np.zeros((0, len(self.classes_)), network.dtype)
         return self._probabilities(self.reading_.encode(examples, network))
 
     def evaluate(self, pairs: Pairs, y: Any = None) -> dict[str, float]:
@@ -161,12 +161,12 @@ class RelationClassifier(TreeModel):
             raise InputError(f"features must be a list of names, or names with commas between, not {names!r}")
         return Reading(self.scope, int(self.window), [name.strip() for name in names if name.strip()])
 
-    def _probabilities(self, inputs: Inputs) -> np.ndarray:
+    def _probabilities(self, inputs: RelationInputs) -> np.ndarray:
         count = len(inputs.trees.forest)
         groups = np.split(np.arange(count), range(_PAIRS_AT_ONCE, count, _PAIRS_AT_ONCE))
         return np.concatenate([softmax(logits(self.network_, inputs.take(group))).numpy() for group in groups])
 
-    def _scores(self, inputs: Inputs, gold: list[Label]) -> dict[str, float]:
+    def _scores(self, inputs: RelationInputs, gold: list[Label]) -> dict[str, float]:
         predicted = self.classes_.take(self._probabilities(inputs).argmax(1))
         return relation_scores(gold, predicted.tolist(), str(self.no_relation))
 
@@ -208,14 +208,14 @@ def _gold(pairs: Sequence[EntityPair], classes: Sequence[Label]) -> list[Label]:
     return [str(pair.label) for pair in pairs]
 
 
-def _task(network: Encoder, inputs: Inputs, targets: np.ndarray, rng: np.random.Generator) -> Task:
+def _task(network: Encoder, inputs: RelationInputs, targets: np.ndarray, rng: np.random.Generator) -> Task:
     hiding = WordDropout(inputs.words.ids, network.recipe.word_dropout)
 
-    def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[Inputs, np.ndarray]]:
+    def batches(groups: Sequence[np.ndarray]) -> Iterator[tuple[RelationInputs, np.ndarray]]:
         hidden = inputs._replace(words=inputs.words._replace(ids=hiding.draw(rng)))
         return ((hidden.take(group), targets[group]) for group in groups)
 
-    def losses(batch: tuple[Inputs, np.ndarray]) -> Tensor:
+    def losses(batch: tuple[RelationInputs, np.ndarray]) -> Tensor:
         return cross_entropy(logits(network, batch[0], rng), batch[1])
 
     rows = network.rows_used(inputs.words.ids)

@@ -28,16 +28,16 @@ class Words(NamedTuple):
     marks: np.ndarray  # (words, most marks of a word): rows of the table of marks, padded with -1
 
 
-class Inputs(NamedTuple):
+class RelationInputs(NamedTuple):
     trees: Encoded  # here a node's id is the number of its word among its pair's `words`
     words: Words
 
-    def take(self, pairs: np.ndarray) -> "Inputs":
+    def take(self, pairs: np.ndarray) -> "RelationInputs":
         trees, _ = next(self.trees.batches([pairs]))
         starts = self.words.offsets[pairs]
         sizes = self.words.offsets[pairs + 1] - starts
         rows = shape.ranges(starts, sizes)
-        return Inputs(trees, Words(shape.offsets_of(sizes), *(array[rows] for array in self.words[1:])))
+        return RelationInputs(trees, Words(shape.offsets_of(sizes), *(array[rows] for array in self.words[1:])))
 
 
 class Reading:
@@ -47,7 +47,7 @@ class Reading:
         self.scope, self.window, self.features = scope, window, tuple(features)
         self.marks = {tuple(mark): row for row, mark in enumerate(marks)}
 
-    def encode(self, pairs: Sequence[EntityPair], network: Encoder, *, learn: bool = False) -> Inputs:
+    def encode(self, pairs: Sequence[EntityPair], network: Encoder, *, learn: bool = False) -> RelationInputs:
         """With `learn`, the marks that are common in these pairs become the known ones."""
         forest, positions = SCOPES[self.scope](pairs)
         trees, placed = network.checked(forest), positions[shape.in_reading_order(forest.arity, positions >= 0)]
@@ -71,7 +71,7 @@ class Reading:
             self.marks = {mark: row for row, mark in enumerate(common)}
         rows = _padded([[self.marks[mark] for mark in of_word if mark in self.marks] for of_word in marks])
         read_words = Words(shape.offsets_of(np.array(sizes)), np.array(ids), np.array(regions), rows)
-        return Inputs(trees._replace(ids=np.concatenate(local)), read_words)
+        return RelationInputs(trees._replace(ids=np.concatenate(local)), read_words)
 
     def _regions(self, pair: EntityPair) -> dict[int, int]:
         (start, left_end), (right_start, end) = sorted([pair.first, pair.second])
