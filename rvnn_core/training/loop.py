@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from rvnn_kernels.cpu.threads import get_threads
+
 from ..autodiff import Parameter, Tape, Tensor
 from ..autodiff.arrays import Array, to_host
 from ..autodiff.tensor import storage
 from ..errors import DivergenceError
 from ..structure.dropout import placing
 from ..structure.stepping import CannotStep, Stepping
-from . import run_state
-from .checkpoint import Checkpoint
-from .copies import Copies
+from .checkpoint import Checkpoint, Saved
 from .interrupts import deferred_interrupt
-from .optimizers import Gradients, Optimizer, clip_factor
+from .optimizers import Gradients, clip_factor
 from .parts import Turn, added, planned, share
 from .progress import Progress
 from .ranks import Ranks
+from .run_state import Position, RunState
 
 _STEPS_BETWEEN_CHECKS = 16
 _MOST_STEPS_AT_ONCE, _NODES_AT_ONCE = 256, 16_384
@@ -51,29 +52,23 @@ class Task:
 
 
 @dataclass
-class Loop:
-    parameters: Mapping[str, Parameter]  # those of the optimisers
-    optimizers: Sequence[Optimizer]
+class Loop(RunState):
     epochs: int
     batch_size: int
     batch_nodes: int  # a batch with more is computed in parts
     patience: int | None
     clip: float | None
-    rng: np.random.Generator
     progress: Progress
     decay: float = 1.0  # of the learning rates, after each epoch
     averaging: float = 0.0  # the share of the earlier epochs in the weights that are scored and kept
     checkpoint: Checkpoint | None = None
     ranks: Ranks = field(default_factory=Ranks)
-    history: list[dict[str, float]] = field(default_factory=list)
-    steps: int = 0
 
     def run(self, task: Task) -> None:
         """Train. However it ends, the weights are the best on dev, or without dev the last that were finite."""
-        self.copies, self.at = Copies(self.parameters, task.rows), run_state.Position()
-        self.unread: list[Array] = []  # reading a loss waits for a GPU
+        self.begin(task.rows)
         saved = self.checkpoint and self.ranks.of_first(self.checkpoint.begin)
-        if saved and run_state.restore(self, saved):
+        if saved and self._resume(saved):
             return
         self.steps_at_once = self._steps_at_once(task)
         try:
@@ -86,6 +81,24 @@ class Loop:
         self._write(None, self.copies.live(), finished=True)
         if task.validate:
             self.progress.say(f"kept the weights of epoch {self.at.best_epoch}")
+
+    def _resume(self, saved: Saved) -> bool:
+        """Returns whether the run has finished."""
+        if saved.state is None and not saved.run["finished"]:
+            return False
+        self.history += saved.history
+        if saved.state is None:
+            self.copies.put(saved.arrays)
+            self.steps = 1  # so that the model counts as trained
+            self.progress.say("the run had finished already")
+            return True
+        self.restore(saved.state, saved.arrays)
+        self.progress.say(f"resuming in epoch {self.at.epoch}, after {self.steps:,} steps")
+        if saved.run["threads"] != (now := [get_threads(), self.ranks.count]):
+            self.progress.say(
+                f"[threads, processes] were {saved.run['threads']} and are {now}, so rounding will differ"
+            )
+        return False
 
     def _steps_at_once(self, task: Task) -> int:
         if not task.is_one_fold or task.sizes is None or self.clip is not None or self.ranks.count > 1:
@@ -130,7 +143,8 @@ class Loop:
                     if not math.isfinite(at.loss):
                         break
                 if self.checkpoint and (stop or self.checkpoint.is_due()):
-                    self._write(*run_state.capture(self))
+                    at.seconds = time.perf_counter() - self.start
+                    self._write(*self.capture())
                 if stop:
                     raise KeyboardInterrupt
         self._end_epoch(task)
@@ -213,7 +227,7 @@ class Loop:
         score = next((-score if task.lower_is_better else score for score in scores.values()), -math.inf)
         if score > at.best_score or (not scores and epoch < self.epochs):
             copies.saved, at.best_score, at.best_epoch = copies.take(), score, epoch
-        self.at = run_state.Position(epoch + 1, at.best_epoch, at.best_score, at.ceiling)
+        self.at = Position(epoch + 1, at.best_epoch, at.best_score, at.ceiling)
 
     def _write(self, state: dict[str, Any] | None, arrays: Mapping[str, Array], finished: bool = False) -> None:
         if self.checkpoint and self.ranks.rank == 0:

@@ -1,18 +1,17 @@
-"""All that the loop needs to go on after a step, as JSON and arrays."""
+"""All that changes during a run, which is what a checkpoint holds."""
 
 import math
-import time
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from rvnn_kernels.cpu.threads import get_threads
+import numpy as np
 
+from ..autodiff import Parameter
 from ..autodiff.arrays import Array, beside
 from ..autodiff.tensor import storage
-from .checkpoint import Saved
-
-if TYPE_CHECKING:
-    from .loop import Loop
+from .copies import Copies
+from .optimizers import Optimizer
 
 
 @dataclass
@@ -28,58 +27,55 @@ class Position:
     seconds: float = 0.0
 
 
-def capture(loop: "Loop") -> tuple[dict[str, Any], dict[str, Array]]:
-    loop.at.seconds = time.perf_counter() - loop.start
-    state = {
-        "position": asdict(loop.at),
-        "steps": loop.steps,
-        "generator": loop.rng.bit_generator.state,
-        "optimizers": [(optimizer.steps, optimizer.rate_scale) for optimizer in loop.optimizers],
-    }
-    kinds = {"saved": loop.copies.saved, "average": loop.copies.average, **_moments(loop)}
-    kinds["unread"] = {f"{number:06}": losses for number, losses in enumerate(loop.unread)}
-    return state, loop.copies.live() | {f"{kind}/{name}": own[name] for kind, own in kinds.items() for name in own}
+@dataclass
+class RunState:
+    parameters: Mapping[str, Parameter]  # those of the optimisers
+    optimizers: Sequence[Optimizer]
+    rng: np.random.Generator
+    history: list[dict[str, float]] = field(init=False, default_factory=list)
+    steps: int = field(init=False, default=0)
 
+    def begin(self, rows: Mapping[Parameter, int]) -> None:
+        """`rows` is as in `Copies`."""
+        self.copies, self.at = Copies(self.parameters, rows), Position()
+        self.unread: list[Array] = []  # reading a loss waits for a GPU
 
-def restore(loop: "Loop", saved: Saved) -> bool:
-    """Returns whether the run has finished."""
-    state, like = saved.state, storage(next(iter(loop.parameters.values())))
+    def capture(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """All but the history, as JSON and arrays."""
+        state = {
+            "position": asdict(self.at),
+            "steps": self.steps,
+            "generator": self.rng.bit_generator.state,
+            "optimizers": [(optimizer.steps, optimizer.rate_scale) for optimizer in self.optimizers],
+        }
+        kinds = {"saved": self.copies.saved, "average": self.copies.average, **self._moments()}
+        kinds["unread"] = {f"{number:06}": losses for number, losses in enumerate(self.unread)}
+        return state, self.copies.live() | {f"{kind}/{name}": own[name] for kind, own in kinds.items() for name in own}
 
-    def of(kind: str) -> dict[str, Array]:
-        names = sorted(name for name in saved.arrays if name.startswith(f"{kind}/"))
-        return {name.removeprefix(f"{kind}/"): beside(saved.arrays[name], like).copy() for name in names}
+    def restore(self, state: Mapping[str, Any], arrays: dict[str, Array]) -> None:
+        """From what `capture` gave."""
+        like = storage(next(iter(self.parameters.values())))
 
-    if state is None and not saved.run["finished"]:
-        return False
-    loop.history += saved.history
-    loop.copies.put(saved.arrays)
-    if state is None:
-        loop.steps = 1
-        loop.progress.say("the run had finished already")
-        return True
-    loop.at, loop.steps, loop.rng.bit_generator.state = (
-        Position(**state["position"]),
-        state["steps"],
-        state["generator"],
-    )
-    loop.copies.saved, loop.copies.average, loop.unread = of("saved"), of("average"), list(of("unread").values())
-    for optimizer, counts in zip(loop.optimizers, state["optimizers"], strict=True):
-        optimizer.steps, optimizer.rate_scale = counts
-    for kind, moments in _moments(loop).items():
-        for name, array in of(kind).items():
-            moments[name][...] = array
-    loop.progress.say(f"resuming in epoch {loop.at.epoch}, after {loop.steps:,} steps")
-    if saved.run["threads"] != (now := [get_threads(), loop.ranks.count]):
-        loop.progress.say(f"[threads, processes] were {saved.run['threads']} and are {now}, so rounding will differ")
-    return False
+        def of(kind: str) -> dict[str, Array]:
+            names = sorted(name for name in arrays if name.startswith(f"{kind}/"))
+            return {name.removeprefix(f"{kind}/"): beside(arrays[name], like).copy() for name in names}
 
+        self.copies.put(arrays)
+        self.at, self.steps = Position(**state["position"]), state["steps"]
+        self.rng.bit_generator.state = state["generator"]
+        self.copies.saved, self.copies.average, self.unread = of("saved"), of("average"), list(of("unread").values())
+        for optimizer, counts in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.steps, optimizer.rate_scale = counts
+        for kind, moments in self._moments().items():
+            for name, array in of(kind).items():
+                moments[name][...] = array
 
-def _moments(loop: "Loop") -> dict[str, dict[str, Array]]:
-    """Views of what the optimisers remember."""
-    moments: dict[str, dict[str, Array]] = {"mean": {}, "square": {}}
-    for name, weight in loop.parameters.items():
-        slot = next(optimizer.slot(weight) for optimizer in loop.optimizers if weight in optimizer.overrides)
-        for kind, arrays in moments.items():
-            if (array := getattr(slot, kind)) is not None:
-                arrays[name] = array[loop.copies.reach[name]]
-    return moments
+    def _moments(self) -> dict[str, dict[str, Array]]:
+        """Views of what the optimisers remember."""
+        moments: dict[str, dict[str, Array]] = {"mean": {}, "square": {}}
+        for name, weight in self.parameters.items():
+            slot = next(optimizer.slot(weight) for optimizer in self.optimizers if weight in optimizer.overrides)
+            for kind, arrays in moments.items():
+                if (array := getattr(slot, kind)) is not None:
+                    arrays[name] = array[self.copies.reach[name]]
+        return moments

@@ -113,12 +113,12 @@ class Trainable(Estimator):
         loop = Loop(
             {name: weight for name, weight in network.named_parameters().items() if weight.requires_grad},
             optimizers,
+            rng,
             recipe.epochs * stretch,
             recipe.batch_size,
             recipe.batch_nodes,
             patience,
             recipe.clip,
-            rng,
             Progress(self.verbose and ranks.rank == 0),
             recipe.decay if self.decay is not None else recipe.decay**spread,
             recipe.averaging,
