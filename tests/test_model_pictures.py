@@ -76,6 +76,15 @@ def test_similarity_of_any_models_vectors():
     assert label == "a" and np.allclose(list(map(float, numbers)), distances[0], atol=0.006)
 
 
+def test_gates_and_similarity_take_texts():
+    model, texts = trained("treelstm", parser="balanced", tokenizer="words"), ("a b c", "c a")
+    trees = model.parse(texts)
+    np.testing.assert_array_equal(rv.forget_gates(model, texts).gates, rv.forget_gates(model, trees).gates)
+    expected = rv.node_similarity(model, [tuple(trees)])[0].distances
+    for pairs in (texts, [texts], [(trees[0], texts[1])]):
+        np.testing.assert_array_equal(rv.node_similarity(model, pairs)[0].distances, expected)
+
+
 def test_a_paraphrase_detector_shows_its_own_distances():
     pairs = [(BINARY[0], BINARY[1]), (BINARY[0], BINARY[0])]
     model = rv.ParaphraseDetector(dim=4, epochs=1, autoencoder_epochs=1, distance="euclidean", verbose=False)
