@@ -5,10 +5,12 @@ that time single tasks. With --data all three run, and with --sst alone, the hea
 """
 
 import argparse
+import compileall
 import json
 import platform
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -173,6 +175,8 @@ def summarise(report: dict[str, Any]) -> bool:
 def main() -> int:
     options, targets, axes = parse_options()
     pin(options.threads)
+    for package in ("rvnn_core", "rvnn_kernels"):  # as pip has done for the peers; an editable install may lack it
+        compileall.compile_dir(Path(str(find_spec(package).origin)).parent, quiet=1)
     peers = Rivals(options)
     report = {name: getattr(options, name) for name in (*HANDED_ON, "seconds")}
     report |= {"platform": platform.platform(), "rows": [], "grid": [], "scripts": [], "peers": peers.results}

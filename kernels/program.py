@@ -64,7 +64,7 @@ Opcode = IntEnum(
         # a term of a weight's gradient, summed over all rows of routine `index`
         "OUTER",
         "QUADRATIC_OUTER",
-        "SCATTER_ROWS",  # b, into the row of the node's category
+        "SCATTER_ROWS",  # b, into the row of the node's category; with a `width`, a bᵀ, which is width by depth
         # LANE_OPCODES
         "ACCUMULATE",  # add b to the gradient of weight `index` at once, by category if it is a TABLE
         "TABLE_MATMUL",  # MATMUL with, for a, the row of c that the node's category picks

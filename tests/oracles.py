@@ -11,6 +11,7 @@ from strategies import normal
 import rvnn_core as rv
 from rvnn_core.autodiff.arrays import to_host
 from rvnn_core.structure.plan import MACHINES
+from rvnn_kernels.cpu.sweep import Sweep
 
 DTYPES = [np.float32, np.float64]
 RUNNERS = ["compiled", "reference"]
@@ -189,12 +190,17 @@ def assert_everything_agrees(equations, cell, forest, table, categories=None):
 
 @contextmanager
 def compiled_passes():
-    """Yields a list that gets the number of lanes of each pass that the kernels run."""
-    lanes, forward = [], MACHINES["cpu"].forward
+    """Yields a list that gets the number of lanes of each pass that the kernels run, or "sweep"."""
+    lanes, forward, run_sweep = [], MACHINES["cpu"].forward, Sweep.__call__
 
     def spy(machine, schedule, *arguments, **options):
         lanes.append(schedule.lanes)
         return forward(machine, schedule, *arguments, **options)
 
-    with mock.patch.object(MACHINES["cpu"], "forward", spy):
+    def sweep_spy(sweep, *arguments):
+        results = run_sweep(sweep, *arguments)
+        lanes.extend([] if results is None else ["sweep"])
+        return results
+
+    with mock.patch.object(MACHINES["cpu"], "forward", spy), mock.patch.object(Sweep, "__call__", sweep_spy):
         yield lanes

@@ -59,10 +59,10 @@ def test_a_crew_shares_a_lone_tree(name, dim, dtype, set_threads):
         assert_identical(fold_all(cell, forest, table), found)
 
 
-@pytest.mark.parametrize("at", ["nodes", "roots"])
+@pytest.mark.parametrize(("at", "depth"), [("nodes", 1023), ("roots", 1500)])
 @pytest.mark.parametrize("name", ["treernn", "surnn", "attention"])
-def test_threads_sweep_their_own_trees(name, at, set_threads):
-    parts = random_forest(150, 12, name != "attention"), chain(1500), random_forest(60, 2)
+def test_threads_sweep_their_own_trees(name, at, depth, set_threads):
+    parts = random_forest(150, 12, name != "attention"), chain(depth), random_forest(60, 2)
     forest, cell = rv.Forest.concatenate(parts), strong_cell(name, 5, 3, **{"categories": 3} if name == "surnn" else {})
     table, categories = word_table(forest, 3), np.arange(forest.n_nodes) % 3
     expected = rv.fold(cell, forest, table, forest.tokens, categories=categories, at=at, runner="reference").numpy()
@@ -70,8 +70,18 @@ def test_threads_sweep_their_own_trees(name, at, set_threads):
         set_threads(threads)
         with compiled_passes() as passes:
             found = rv.fold(cell, forest, table, forest.tokens, categories=categories, at=at)
-        assert passes == []
+        assert passes == ["sweep"]
         np.testing.assert_allclose(found.numpy(), expected, atol=1e-12)
     with pytest.raises(rv.InputError, match=r"tree 210, .* an id outside the table"):
         ids = np.where(np.arange(forest.n_nodes) == forest.offsets[-2], len(table), forest.tokens)
         rv.fold(cell, forest, table, ids, categories=categories, at=at)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dim", [16, 47, 52])
+def test_rows_of_one_category_go_through_its_matrix_together(dim, dtype, set_threads):
+    set_threads(2)
+    forest, cell = random_forest(40, 12), strong_cell("surnn", dim, dim, dtype, gain=0.7, categories=4)
+    table, categories = word_table(forest, dim, dtype), np.random.default_rng(0).integers(-1, 3, forest.n_nodes)
+    expected = fold_all(cell, forest, table, categories=categories, runner="reference")
+    assert_all_close(fold_all(cell, forest, table, categories=categories), expected)

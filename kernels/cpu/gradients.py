@@ -7,7 +7,7 @@ For a large weight that would cost too much traffic, so it is *divided*: each th
 from typing import Any
 
 from ..program import Form, Opcode, padded
-from . import quadratic
+from . import categories, quadratic
 from .compiling import helper
 from .frame import locate, set_frame
 from .interpreter import add_rows, sum_listed
@@ -17,7 +17,7 @@ from .product import TILE_ROWS, product
 from .rows import add_into, clear, copy
 from .symmetry import pair_count, unfold_symmetric
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = categories.MOST_ROWS
 _COLUMNS_AT_ONCE = 320
 SCRATCH_SIZE = _ROWS_AT_ONCE * _COLUMNS_AT_ONCE
 
@@ -96,7 +96,10 @@ def sum_own_rows(job: Any, frame: Any, thread: int, scratch: Any) -> None:
                     quadratic.add_gradient(n, d, m, own, b, b_stride, a, a_stride, adds, out, scratch)
                 elif weight.form == Form.TABLE:
                     node = at(section(job, plan.node), starts[term.index] + row)
-                    add_rows(job, w, lane, node, n, b, b_stride)
+                    if term.width:
+                        categories.add_outer(term, pointer(job.categories, node), node, n, a, b, out, scratch)
+                    else:
+                        add_rows(job, w, lane, node, n, b, b_stride)
                 else:
                     _add_outer(
                         n, size, m, at(a, top), a_stride, b, b_stride, adds, at(out, top * stride), stride, scratch

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..noise import noise, row_key
 from ..program import Form, Opcode, padded
-from . import matrices
+from . import categories, matrices
 from .compiling import helper
 from .frame import locate
 from .job import MEMORY_CALL, instruction_at, place_at, schedule_at, section, weight_at
@@ -115,6 +115,11 @@ def _dropout(job: Any, step: Any, node: Any, read_start: Any, nodes: int, out: A
 def _on_matrices(job: Any, step: Any, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
     opcode, height = step.opcode, step.width // step.index
     transposed = opcode in (Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL_TRANSPOSED)
+    if opcode >= Opcode.TABLE_MATMUL and step.index == 1 and height * step.depth >= categories.LEAST_SIZE and rows > 3:
+        for r in range(0, rows, categories.MOST_ROWS):
+            n, x, result = min(categories.MOST_ROWS, rows - r), at(b, r * step.b.stride), at(out, r * step.out.stride)
+            categories.multiply(step, transposed, pointer(job.categories, node), at(node, r), n, result, x, c, scratch)
+        return
     for r in range(rows):
         category = pointer(job.categories, node)[node[r]] if opcode >= Opcode.TABLE_MATMUL else 0
         if opcode == Opcode.TRANSPOSE:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..program import Form, Opcode, Program, Schedule, padded
+from . import categories as by_category
 from . import gradients, matrices, quadratic, symmetry
 from .job import JOB, PLACE
 from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
@@ -88,9 +89,11 @@ class Machine:
         self.gradient_size = self.partial_size = self.work = self.spare_rows = self.crewed_size = 0
         steps = self.program.instructions
         products = steps[np.isin(steps["opcode"], _MATMULS)]
+        picked = steps[np.isin(steps["opcode"], (*_MATMULS[2:], Opcode.SCATTER_ROWS)) & (steps["depth"] > 0)]
         spare = max(
             [
                 gradients.SCRATCH_SIZE,
+                *(by_category.scratch_size(*shape, count) for shape in picked[["width", "depth"]].tolist()),
                 *(matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()),
             ]
         )

@@ -1,6 +1,6 @@
-"""A forward pass of a small cell over many trees, where scheduling costs as much as computing.
+"""A forward pass of a small cell, where scheduling costs as much as computing, and on few trees Python more than both.
 
-Each thread schedules and runs its own trees, a cacheful at a time, and never waits for another.
+In one call, each thread schedules and runs its own trees, a cacheful at a time, and never waits for another.
 """
 
 import struct
@@ -17,18 +17,16 @@ from .job import JOB, job_at, schedule_at
 from .machine import Machine
 from .memory import CACHE_LINE, Workspace, address_of, call_kernel, pointer, record_reader
 from .replay import STAGES
-from .threads import get_threads, launch
+from .threads import launch
 
 _GROUP_NODES, _MOST_WORK = 2048, 16_384
 _SWEEP = integers(
-    "refused lanes memory lane_bytes scheduler replay job request schedule offsets space pass_start itemsize"
+    "refused lanes memory trees offsets arity ids inputs table_rows categories output "
+    # These are fixed. The last five are places in a lane's memory.
+    "scheduler replay job request result_bytes schedule own_offsets space pass_start lane_bytes"
 )
 _sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{_SWEEP.itemsize // 8}q").pack
 _JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, levels.REQUEST.itemsize
-
-
-def suits(machine: Any, nodes: int, trees: int) -> bool:
-    return nodes >= 2 * _GROUP_NODES and type(machine) is Machine and machine.work <= _MOST_WORK and trees >= 32
 
 
 @helper
@@ -43,12 +41,12 @@ def _sweep(address: int, phase: int, lane: int) -> None:
     _copy(own, sweep.job, _JOB_BYTES)
     _copy(own + _JOB_BYTES, sweep.request, _REQUEST_BYTES)
     job, request = job_at(own, 0), levels.request_at(own + _JOB_BYTES, 0)
-    whole, asked = job_at(sweep.job, 0), levels.request_at(sweep.request, 0)
-    job.scratch, job.states = own + sweep.pass_start, own + sweep.pass_start + whole.states - whole.scratch
+    job.scratch, job.states = own + sweep.pass_start, own + sweep.pass_start + job.states - job.scratch
     job.schedule = request.out = own + sweep.schedule
-    request.offsets, request.memory = own + sweep.offsets, own + sweep.space
-    offsets, rebased, tree = pointer(asked.offsets, address), pointer(request.offsets, address), 0
-    start, end = offsets[asked.trees] * lane // sweep.lanes, offsets[asked.trees] * (lane + 1) // sweep.lanes
+    job.inputs, request.table_rows = sweep.inputs, sweep.table_rows
+    request.offsets, request.memory = own + sweep.own_offsets, own + sweep.space
+    offsets, rebased, tree = pointer(sweep.offsets, address), pointer(request.offsets, address), 0
+    start, end = offsets[sweep.trees] * lane // sweep.lanes, offsets[sweep.trees] * (lane + 1) // sweep.lanes
     while offsets[tree] < start:
         tree += 1
     while offsets[tree] < end:
@@ -56,15 +54,13 @@ def _sweep(address: int, phase: int, lane: int) -> None:
         while offsets[tree] < min(end, node + _GROUP_NODES):
             tree += 1
             rebased[tree - first] = offsets[tree] - node
-        request.trees, request.arity, request.ids = tree - first, asked.arity + 4 * node, asked.ids + 4 * node
+        request.trees, request.arity, request.ids = tree - first, sweep.arity + 4 * node, sweep.ids + 4 * node
         call_kernel(sweep.scheduler, own + _JOB_BYTES, 0, 0)
         if schedule_at(job.schedule, 0).refused >= 0:
-            sweep.refused = 1
+            sweep.refused = -1
             return
-        job.categories = whole.categories + 4 * node
-        job.output = (
-            whole.output + (first if asked.scored == levels.ROOTS else node) * job.output_width * sweep.itemsize
-        )
+        job.categories = sweep.categories + 4 * node
+        job.output = sweep.output + (first if request.scored == levels.ROOTS else node) * sweep.result_bytes
         for stage in range(STAGES):
             call_kernel(sweep.replay, own, stage, 0)
 
@@ -74,31 +70,44 @@ def _kernel() -> Any:
     return compile_kernel(_sweep, "the pass over many trees")
 
 
-def sweep(
-    machine: Machine,
-    offsets: np.ndarray,
-    arity: np.ndarray,
-    ids: np.ndarray,
-    choice: np.ndarray,
-    flags: np.ndarray,
-    inputs: np.ndarray,
-    categories: np.ndarray | None,
-    scored: int,
-) -> np.ndarray | None:
-    """The head's results at the nodes or the roots, or None if the scheduler refuses a node. The machine is loaded."""
-    most, lanes = _GROUP_NODES + int((offsets[1:] - offsets[:-1]).max()), get_threads()
-    header = np.zeros(1, SCHEDULE)
-    header["lanes"], header["rows"], header["widest"] = 1, most, arity.max()
-    header["head_rows"] = len(offsets) - 1 if scored == levels.ROOTS else len(arity)
-    done = machine.prepare_forward(Schedule(header.view(np.int32)), inputs, None, 0, categories, None, 1)
-    request = levels.request(offsets, arity, ids, choice, flags, len(inputs), 1, scored, False, False)
-    length, room = levels.room(most, len(flags), 1, False)
-    sizes = _JOB_BYTES + _REQUEST_BYTES, 4 * length, 8 * (most + 1), room, done.needs[0].size
-    *starts, lane_bytes = accumulate(padded(size, CACHE_LINE) + CACHE_LINE for size in sizes)
-    memory, templates = Workspace(lanes * lane_bytes), [np.frombuffer(record) for record in (done.job, request)]
-    kernels = levels.scheduler().address, machine.kernel
-    record = bytearray(
-        _pack(0, lanes, memory.address, lane_bytes, *kernels, *map(address_of, templates), *starts, inputs.itemsize)
-    )
-    launch(_kernel().address, record, 0, 1, lanes)
-    return None if any(record[:8]) else done.output
+class Sweep:
+    """For a machine that `suits`, with its head at the nodes or the roots."""
+
+    def __init__(self, machine: Machine, choice: np.ndarray, flags: np.ndarray, scored: int) -> None:
+        self.machine, self.choice, self.flags, self.scored = machine, choice, flags, scored
+        self.kernel, self.usual = _kernel().address, self._layout(_GROUP_NODES, _GROUP_NODES)
+
+    @staticmethod
+    def suits(machine: Any) -> bool:
+        return type(machine) is Machine and machine.work <= _MOST_WORK
+
+    def _layout(self, largest_tree: int, widest: int) -> tuple[list[int], Any]:
+        """The record's fixed fields, and what they point to."""
+        machine, most, header = self.machine, _GROUP_NODES + largest_tree, np.zeros(1, SCHEDULE)
+        header["lanes"], header["rows"], header["widest"] = 1, most, widest
+        unset, program = np.zeros(1), machine.program
+        done = machine.prepare_forward(Schedule(header.view(np.int32)), unset, None, 0, None, None, 1)
+        request = levels.request(unset, unset, unset, self.choice, self.flags, 0, 1, self.scored, False, False)
+        length, room = levels.room(most, len(self.flags), 1, False)
+        sizes = _JOB_BYTES + _REQUEST_BYTES, 4 * length, 8 * (most + 1), room, done.needs[0].size
+        templates = [np.frombuffer(record) for record in (done.job, request)]
+        fields = [levels.scheduler().address, machine.kernel, *map(address_of, templates)]
+        places = accumulate(padded(size, CACHE_LINE) + CACHE_LINE for size in sizes)
+        return [*fields, program.output_width * program.dtype.itemsize, *places], templates
+
+    def __call__(
+        self, offsets: np.ndarray, arity: np.ndarray, ids: np.ndarray, inputs: np.ndarray, categories: np.ndarray | None
+    ) -> np.ndarray | None:
+        """The head's results, or None if the scheduler refuses a node. The machine is loaded."""
+        nodes, trees, program, (fixed, _kept) = len(arity), len(offsets) - 1, self.machine.program, self.usual
+        if nodes > _GROUP_NODES and (largest := int((offsets[1:] - offsets[:-1]).max())) > _GROUP_NODES:
+            fixed, _kept = self._layout(largest, int(arity.max()))
+        lanes = 1 if trees == 1 else min(self.machine.lanes(nodes), trees)
+        output = np.empty((trees if self.scored == levels.ROOTS else nodes, program.output_width), program.dtype)
+        memory, chosen = Workspace(lanes * fixed[-1]), 0 if categories is None else address_of(categories)
+        arrays = address_of(offsets), address_of(arity), address_of(ids), address_of(inputs)
+        record = bytearray(
+            _pack(0, lanes, memory.address, trees, *arrays, len(inputs), chosen, address_of(output), *fixed)
+        )
+        launch(self.kernel, record, 0, 1, lanes)
+        return None if record[0] else output

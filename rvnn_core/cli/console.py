@@ -1,5 +1,6 @@
 """How the commands talk: results on standard output, all else on standard error, and no tracebacks."""
 
+import gc
 import io
 import sys
 from collections.abc import Mapping
@@ -53,6 +54,7 @@ def explain(error: Exception) -> str:
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        gc.freeze()  # or each collection, and the one at exit, goes through all that was imported
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

@@ -8,10 +8,12 @@ from typing import Any
 from weakref import WeakSet
 
 from rvnn_kernels.cpu import machine as cpu
+from rvnn_kernels.cpu.sweep import Sweep
 from rvnn_kernels.cuda import machine as cuda
 
 from ..autodiff import Tensor
 from ..autodiff.tensor import storage
+from ..trees.schedule import PLACES, Routing
 from .cell import Cell
 from .lowering import Lowering
 from .recording import Head, Mode, Recording
@@ -48,6 +50,9 @@ class Plan:
         self.plain_weights = [] if self.derived else [self.sources[symbol] for symbol in self.symbols]
         self.revisions: list[object] | None = None
         self.loading = threading.Lock()
+        extras = mode.differentiable, mode.target_shape is not None, mode.roots, mode.sided, self.recording.attends
+        self.can_sweep = Sweep.suits(self.runner) and not any(extras) and not self.recording.uses_noise
+        self.sweeps: dict[tuple[int, str], Sweep] = {}
         _all_plans.add(self)
 
     def _choose_runner(self, cell: Cell, runner: str) -> tuple[Any, list[Symbol]]:
@@ -64,6 +69,11 @@ class Plan:
                     cell._warned.add(message)
                     warnings.warn(f"{message}, so it runs on the much slower reference runner", SlowCellWarning, 6)
         return ReferenceRunner(self.recording), self.recording.weights
+
+    def sweep(self, routing: Routing, at: str) -> Sweep:
+        """The routing is one of the recording's."""
+        key = id(routing), at
+        return self.sweeps.get(key) or self.sweeps.setdefault(key, Sweep(self.runner, *routing, PLACES[at]))
 
     def is_current(self) -> bool:
         return self.watch.unchanged() and list(map(_traits, self.recording.tensors)) == self.traits

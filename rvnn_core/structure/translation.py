@@ -93,6 +93,9 @@ class Translator:
         elif isinstance(term.op, linalg.QuadraticOuter):
             opcode, form = Opcode.QUADRATIC_OUTER, Form.QUADRATIC
         out, number = nowhere(term.inputs[0].scope == Scope.CHILD), self.weights.number(weight, form)
+        if factors := self.lane_opcodes and form == Form.TABLE and self._outer_factors(term.inputs[0]):
+            (a, b), (height, width) = factors, term.inputs[0].shape
+            return [(number, Step(opcode, height, out, {"a": a, "b": b}, width, routine))]
         if self.lane_opcodes and form in (Form.ROW, Form.TABLE) and term.inputs[0].size >= WIDE:
             self.emit(Opcode.ACCUMULATE, term.inputs[0].size, out, given[1], given[1], index=number)
             return [
@@ -100,6 +103,12 @@ class Translator:
             ]  # says that the weight has a gradient
         operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[1])} for k in range(count))
         return [(number, Instruction(opcode, 0, out, pair, index=routine)) for pair in operands]
+
+    def _outer_factors(self, matrix: Symbol) -> list[View]:
+        """The two vectors of a large outer product, which then need not be made for each node."""
+        is_outer = isinstance(matrix.op, linalg.MatMul) and matrix.ndim == 2 and matrix.inputs[0].shape[-1] == 1
+        fits = is_outer and matrix.size >= WIDE and matrix.shape[1] % self.weights.align == 0
+        return [self.views[factor] for factor in matrix.inputs] if fits else []
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op

@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rvnn_kernels.cpu import sweep
 from rvnn_kernels.cuda.machine import Pass as CudaPass
 
 from ..autodiff import Op, RowGradient, Tensor
@@ -77,9 +76,9 @@ def traverse(
     routing = recording.routing if sparse else recording.dense_routing
     if type(tape) is Stepping:
         return tape.take_steps(plan, forest, inputs, rows, routing, at, targets, categories, rng)
-    if sweep.suits(plan.runner, nodes, len(forest)) and _is_plain(mode, recording, at):
+    if plan.can_sweep and at != "leaves":
         plan.load(weights)
-        swept = sweep.sweep(plan.runner, forest.offsets, forest.arity, rows, *routing, table, categories, PLACES[at])
+        swept = plan.sweep(routing, at)(forest.offsets, forest.arity, rows, table, categories)
         if swept is not None:
             return _results(recording, _output(recording, swept))
     top_down, lanes = roots is not None, plan.runner.lanes(nodes, len(forest))
@@ -101,12 +100,6 @@ def traverse(
     if taped:
         tape.remember(_Traversal(plan, done, sparse, reading), [inputs, *weights], output)
     return _results(recording, output)
-
-
-def _is_plain(mode: Mode, recording: Recording, at: str) -> bool:
-    """Whether it is a pass upwards that needs nothing but the trees and their inputs."""
-    extras = mode.differentiable, mode.target_shape is not None, mode.roots, mode.sided, recording.attends
-    return not any(extras) and not recording.uses_noise and at != "leaves"
 
 
 def _output(recording: Recording, rows: Array) -> Tensor:

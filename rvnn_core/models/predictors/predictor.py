@@ -13,7 +13,7 @@ from ...structure import Cell
 from ...structure.recording import Head
 from ...training.loop import Task
 from ...training.progress import Progress
-from ...trees import Forest, as_forest
+from ...trees import Forest, Tree, as_forest
 from ...trees.names import describe
 from ..base.cell_choice import CellChoice
 from ..base.estimator import Estimator, load
@@ -125,6 +125,8 @@ class Predictor(TextModel):
         return network, rng
 
     def _at_roots(self, trees: Examples, head: Head, width: int) -> np.ndarray:
+        if isinstance(trees, (Forest, Tree)):  # a lone tree takes less time than asking whether it is text
+            return self.network_.results(trees, head, "roots", width)
         results = [self.network_.results(forest, head, "roots", width) for forest in self._forests(trees)]
         return results[0] if len(results) == 1 else np.concatenate(results)
 
