@@ -31,9 +31,10 @@ def measure(job: Job, options: Namespace) -> Result:
     torch.sparse.check_sparse_tensor_invariants.disable()
     torch.manual_seed(0)
     torch.set_default_dtype(getattr(torch, job.dtype))
-    torch.set_flush_denormal(bool(job.trees))  # gradients vanish along chains, and denormals are slow
+    torch.set_flush_denormal(True)  # gradients vanish along chains, and denormals are slow
     if job.model in CELLS and not job.trees:
-        return headline(job, options)
+        results = [headline(job, options), *([fastest_way(job, options)] if options.device == "cpu" else [])]
+        return max(results, key=lambda result: result["trees_per_s"])
     if options.device != "cpu":
         raise NotImplementedError(f"the {job.model} peer runs on the CPU only")
     if job.work in torch_files.WORKS:

@@ -15,7 +15,7 @@ from ..trees import Forest
 from ..trees.schedule import PLACES, Routing
 from .plan import Plan
 
-_WORK_AT_ONCE = 1 << 30  # multiply-adds of forward passes, which bounds the wait for Ctrl-C
+_WORK_AT_ONCE = 1 << 32  # multiply-adds of forward passes, which bounds the wait for Ctrl-C
 
 
 class CannotStep(Exception):

@@ -95,7 +95,7 @@ class Translator:
         out, number = nowhere(term.inputs[0].scope == Scope.CHILD), self.weights.number(weight, form)
         if factors := self.lane_opcodes and form == Form.TABLE and self._outer_factors(term.inputs[0]):
             (a, b), (height, width) = factors, term.inputs[0].shape
-            return [(number, Step(opcode, height, out, {"a": a, "b": b}, width, routine))]
+            return [(number, Instruction(opcode, height, out, {"a": a, "b": b}, width, routine))]
         if self.lane_opcodes and form in (Form.ROW, Form.TABLE) and term.inputs[0].size >= WIDE:
             self.emit(Opcode.ACCUMULATE, term.inputs[0].size, out, given[1], given[1], index=number)
             return [

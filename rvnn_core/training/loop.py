@@ -28,7 +28,7 @@ from .ranks import Ranks
 from .run_state import Position, RunState
 
 _STEPS_BETWEEN_CHECKS = 16
-_MOST_STEPS_AT_ONCE, _NODES_AT_ONCE = 256, 16_384
+_MOST_STEPS_AT_ONCE, _NODES_AT_ONCE = 256, 32_768
 _MOST_GROWTH = 1000  # of the loss, over that of the first step
 
 

@@ -92,15 +92,6 @@ def parents(arity: np.ndarray) -> np.ndarray:
     return result
 
 
-def first_children(arity: np.ndarray) -> np.ndarray:
-    """Each inner node's first child, which held its slot last. A leaf gets some other node."""
-    narrow = np.min_scalar_type(len(arity))  # Narrow keys get a radix sort.
-    by_slot = (1 - arity).astype(narrow).cumsum(dtype=narrow).argsort(kind="stable")
-    first = np.zeros(len(arity), np.intp)
-    first[by_slot[1:]] = by_slot[:-1]
-    return first
-
-
 def first_leaves(arity: np.ndarray) -> np.ndarray:
     """Each node's leftmost leaf: the subtree of node i is the nodes from ``first_leaves[i]`` to i."""
     by_slot = np.argsort(_slots(arity), kind="stable")

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from rvnn_kernels.shapes.children import first_children
+
 from ...errors import InputError
 from ...trees import Forest
-from ...trees.shape import first_children
 
 SHARED = 0
 _LEAST_USES, _MOST_PAIRS = 10, 255

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rvnn_kernels.shapes.children import first_children
+
 from ...errors import InputError
 from ...trees import Forest
 from ...trees.binarizing import binarize
 from ...trees.formats.tags import TRACE
 from ...trees.names import decode, encode
-from ...trees.shape import first_children
 from ...trees.vectors import unescaped
 
 TAG, PHRASE, PART, GOAL = range(4)  # symbols are sorted, so the tags come first and the goal last

@@ -51,8 +51,10 @@ class _Sentence:
     def values_of(self, key: str, heads: list[int]) -> Iterator[str]:
         """Each node's value for a key in MISC. The root's may also be in a comment."""
         for row, head in zip(self.rows, heads, strict=True):
-            pairs = (entry.partition("=") for entry in row[_MISC].split("|"))
-            own = next((value for name, _, value in pairs if name.lower() == key), "")
+            own = ""
+            if key in row[_MISC].lower():
+                pairs = (entry.partition("=") for entry in row[_MISC].split("|"))
+                own = next((value for name, _, value in pairs if name.lower() == key), "")
             yield own or (head == 0 and self.comments.get(key)) or _NONE
 
 
@@ -114,8 +116,10 @@ def _sentences(text: Text) -> list[_Sentence]:
             key, _, value = line[1:].partition("=")
             comments[key.strip().lower()] = value.strip(" \t")
             continue
-        row = [cell.strip(" ") or _NONE for cell in line.split("\t")] if "\t" in line else re.split(" +", line)
-        if _RANGE_OR_EMPTY_NODE.fullmatch(row[_ID]):
+        row = line.split("\t") if "\t" in line else re.split(" +", line)
+        if " " in line or "" in row:
+            row = [cell.strip(" ") or _NONE for cell in row]
+        if not row[_ID].isdecimal() and _RANGE_OR_EMPTY_NODE.fullmatch(row[_ID]):
             continue
         if not _HEAD < len(row) <= len(_COLUMNS):
             raise InputError(
