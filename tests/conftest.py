@@ -1,3 +1,4 @@
+import warnings
 from contextlib import nullcontext
 
 import devices
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import rvnn_core as rv
 from rvnn_core.structure.plan import MACHINES
+from rvnn_core.structure.step import COPY
 from rvnn_core.training.optimizers import UPDATERS
 from rvnn_kernels.cuda import runtime
 
@@ -51,6 +53,9 @@ def _kernels_of_the_chosen_device(request):
         patch = request.getfixturevalue("monkeypatch")
         patch.setitem(MACHINES, "cpu", devices.MachineThroughGpu)
         patch.setitem(UPDATERS, "cpu", devices.UpdateThroughGpu)
+        for name, empty in ("_plans", {}), ("_warned", set()):  # this cell outlives the test, with its machines
+            patch.setattr(COPY, name, empty, raising=False)
+        warnings.filterwarnings("ignore", ".* uses attention over a memory", rv.SlowCellWarning)  # as documented
 
 
 @pytest.fixture

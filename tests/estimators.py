@@ -10,6 +10,7 @@ import pytest
 
 import rvnn_core as rv
 from rvnn_core.cli.demo_treebank import treebank
+from rvnn_core.structure.plan import MACHINES
 
 TREES = treebank(12)
 PAIRS = rv.TreePairs(TREES, TREES[::-1])
@@ -70,12 +71,19 @@ CASES = {
         Case(rv.SceneParser, IMAGES, HALVED, {"hidden": 4, "superpixels": 4}),
     ]
 }
-each_kind = pytest.mark.parametrize("name", CASES)
+# Parsers refuse a GPU.
+each_kind = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.cpu_kernels] * name.endswith("Parser")) for name in CASES]
+)
+
+
+def trained(name):
+    """A model that tests on the same kernels may share, and its answers."""
+    return _trained(name, MACHINES["cpu"])
 
 
 @cache
-def trained(name):
-    """A model that tests may share, and its answers."""
+def _trained(name, machine):
     case = CASES[name]
     model = case.new().fit(case.inputs, case.y)
     return model, case.answers(model)
