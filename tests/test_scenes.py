@@ -105,6 +105,15 @@ def test_bad_images_and_labels_are_refused_by_name(model, tmp_path):
             attempt()
 
 
+def test_labels_may_be_written_as_floats_if_they_are_whole(tmp_path):
+    np.savetxt(tmp_path / "labels.txt", LABELS[0] - 1)
+    np.testing.assert_array_equal(rv.datasets.read_pixel_labels(tmp_path / "labels.txt"), LABELS[0] - 1)
+    for wrong in "0.5", "nan", "inf", "3e9":
+        (tmp_path / "labels.txt").write_text(f"0 1\n1 {wrong}\n")
+        with pytest.raises(rv.InputError, match="line 2: expected a row of 2 whole"):
+            rv.datasets.read_pixel_labels(tmp_path / "labels.txt")
+
+
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in ("set/Images", "set/labels"):

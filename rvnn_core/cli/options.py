@@ -11,6 +11,9 @@ import click
 import rvnn_core as rv
 
 from .task import Task
+from .tasks import TASKS
+
+_MOST_TASKS_NAMED = 5
 
 
 def _set_threads(context: click.Context, option: click.Parameter, count: int | None) -> None:
@@ -28,16 +31,37 @@ device = click.option("--device", default="cpu", metavar="NAME", help="Where to 
 encoding = click.option("--encoding", default="utf-8-sig", metavar="NAME", help="Of the input files.  [default: UTF-8]")
 
 
+class _Setting(click.Option):
+    task: str
+
+
 def added(options: Iterable[click.Option]) -> Callable[[click.Command], click.Command]:
-    """Of several options with one name, the command takes the first."""
+    """Of several options with one name, the command takes the first. A setting's help says what it means to whom."""
 
     def add(command: click.Command) -> click.Command:
+        namesakes: dict[str | None, list[click.Option]] = {}
         for option in options:
-            if option.name not in names(command.params):
-                command.params.append(option)
+            namesakes.setdefault(option.name, []).append(option)
+        for first, *others in namesakes.values():
+            if isinstance(first, _Setting):
+                first.help = _meanings([first, *(other for other in others if isinstance(other, _Setting))])
+            if first.name not in names(command.params):
+                command.params.append(first)
         return command
 
     return add
+
+
+def _meanings(settings: list[_Setting]) -> str:
+    """A meaning that most tasks share comes first, and without their names."""
+    tasks: dict[str, list[str]] = {}
+    for setting in settings:
+        if setting.help:
+            tasks.setdefault(setting.help, []).append(setting.task)
+    return " ".join(
+        meaning if len(named) > _MOST_TASKS_NAMED else f"[{', '.join(named)}] {meaning}"
+        for meaning, named in sorted(tasks.items(), key=lambda entry: -len(entry[1]))
+    )
 
 
 def names(options: Iterable[click.Parameter]) -> set[str]:
@@ -52,10 +76,12 @@ def settings_of(estimator: type) -> list[click.Option]:
     for name, parameter in inspect.signature(estimator).parameters.items():
         kind, flag = (get_args(parameter.annotation) or [parameter.annotation])[0], name.replace("_", "-")
         if kind in (int, float, str):
-            options.append(click.Option([f"--{flag}"], type=kind, help=described.get(name)))
+            options.append(_Setting([f"--{flag}"], type=kind, help=described.get(name)))
         elif kind is bool and name != "verbose":
-            options.append(click.Option([f"--{flag}/--no-{flag}"], default=None, help=described.get(name)))
-    return options
+            options.append(_Setting([f"--{flag}/--no-{flag}"], default=None, help=described.get(name)))
+    for option in options:
+        option.task = next(task.name for task in TASKS.values() if task.estimator is estimator)
+    return list(options)
 
 
 def given(values: Mapping[str, Any], task: Task, accepted: Collection[str]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from ..trees.inputs.sequences import WordPairs
 from ..trees.textfile import FilePath, Text, read_text
 
 SIDES = ("source", "target")
+_HEADERS = (SIDES, ("src", "tgt"), ("input", "output"))
 _QUOTED = re.compile(r'"(?:[^"\s](?:[^"]|"")*)"')
 # Each letter stands for a name of one to three made-up words.
 _REQUESTS = (
@@ -40,7 +41,7 @@ def read_word_pairs(path: FilePath, encoding: str = "utf-8-sig", targets: bool =
 
 
 def source_and_target(text: Text, count: int) -> tuple[list[list[str]], list[str]]:
-    """The first `count` of two columns between tabs, and each row's place. A header of those two words is skipped."""
+    """The first `count` of two columns between tabs, and each row's place. A header that names them is skipped."""
     rows: list[list[str]] = []
     origins = []
     for number, line in text.lines():
@@ -52,9 +53,9 @@ def source_and_target(text: Text, count: int) -> tuple[list[list[str]], list[str
                 f"{text.place(number)}: expected a source, one tab and a target, not {len(fields) - 1} tabs"
             )
         header = () if rows else tuple(field.lower() for field in fields[: len(SIDES)])
-        if header == SIDES[::-1]:
+        if header[::-1] in _HEADERS:
             raise InputError(f"{text.place(number)}: the source must be the first column, and the target the second")
-        if header != SIDES:
+        if not any(header in (names, names[:count]) for names in _HEADERS):
             rows.append(fields)
             origins.append(text.place(number))
     return [[row[side] for row in rows] for side in range(count)], origins

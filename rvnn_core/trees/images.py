@@ -73,19 +73,21 @@ def write_pixel_labels(path: FilePath, classes: Any) -> None:
 
 
 def _read_matrix(path: FilePath) -> np.ndarray:
-    lines = [(number, line.translate(_TO_SPACES)) for number, line in read_lines(path, "utf-8-sig")]
+    spaced = ((number, line.translate(_TO_SPACES)) for number, line in read_lines(path, "utf-8-sig"))
+    lines = [(number, line) for number, line in spaced if line.strip()]
     if not lines:
         raise InputError(f"{path} is empty; expected a class number for each pixel")
+    if (pixels := _whole_numbers([line for _, line in lines])) is not None:
+        return pixels
+    first = lines[0][1]
+    number = next((number for number, line in lines if _whole_numbers([first, line]) is None), lines[0][0])
+    raise InputError(f"{path}, line {number}: expected a row of {len(first.split())} whole numbers, one for each pixel")
+
+
+def _whole_numbers(lines: list[str]) -> np.ndarray | None:
+    """They may be written as floats, as `np.savetxt` does by default."""
     try:
-        return np.loadtxt([line for _, line in lines], np.int32, comments=None, ndmin=2)
+        values = np.loadtxt(lines, comments=None, ndmin=2)
     except ValueError:
-        width = len(lines[0][1].split())
-        number = next((number for number, line in lines if not _is_row(line, width)), lines[0][0])
-        raise InputError(
-            f"{path}, line {number}: expected a row of {width} whole numbers, one for each pixel"
-        ) from None
-
-
-def _is_row(line: str, width: int) -> bool:
-    cells = line.split()
-    return len(cells) == width and all(cell.lstrip("+-").isdecimal() and len(cell) < 10 for cell in cells)
+        return None
+    return values.astype(np.int32) if ((abs(values) < 2**31) & (values == np.floor(values))).all() else None
