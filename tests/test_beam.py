@@ -59,3 +59,9 @@ def test_a_search_that_never_ends_stops_at_the_limit():
     found = searched(np.broadcast_to([-np.inf, -2.0, -1.0], (2, 5, 3, 3)), 4, 2)
     assert found.choices == [[2] * 4] * 2
     assert found.scores.tolist() == [-4, -4] and not found.finished.any()
+
+
+@pytest.mark.parametrize("limit", [np.inf, np.nan, None, -1])
+def test_a_search_needs_a_limit(limit):
+    with pytest.raises(rv.InputError, match="limits"):
+        rv.beam_search(lambda beam: ([[0.0, -1.0]], None), [0], limit)

@@ -94,7 +94,6 @@ def test_a_treebank_of_one_tree():
     ("settings", "message"),
     [
         ({"cell": "rntn"}, "surnn or treernn"),
-        ({"device": "cuda"}, "on the CPU"),
         ({"candidates": 0}, "candidates must be"),
         ({"tokenizer": "german"}, "tokenizer must be"),
         ({"margin": 0}, "margin must be"),
@@ -105,6 +104,11 @@ def test_a_treebank_of_one_tree():
 def test_bad_settings(settings, message):
     with pytest.raises(rv.InputError, match=message):
         rv.GrammarParser(**QUICK | settings).fit(TRAIN)
+
+
+def test_a_gpu_is_refused():
+    with pytest.raises(rv.DeviceError, match="CPU only"):
+        rv.GrammarParser(device="cuda").fit(TRAIN)
 
 
 def run(*arguments):
@@ -125,7 +129,8 @@ def test_the_commands(tmp_path, monkeypatch):
     assert (
         lines[0].startswith("(ROOT (S (NP (PRP we))") and lines[1:3] == ["", "(FAILED (NN rice))"] and len(lines) == 4
     )
-    assert "line 3: no parse" in result.stderr and "line 4: too long (the limit is 9 words)" in result.stderr
+    assert "line 3: no parse" in result.stderr and "line 4: too long (--max-length is 9 words)" in result.stderr
+    assert "line 4: too long" not in run("predict", "--model=m", "--input=text", "--max-length=10").stderr
     records = map(json.loads, run("predict", "--model=m", "--input=text", "--json").stdout.splitlines())
     assert [record["status"] for record in records] == ["parsed", "empty", "no parse", "too long"]
     assert run("predict", "--model=m", "--tokenizer=whitespace", "rice.").stdout.endswith(" rice.))\n")

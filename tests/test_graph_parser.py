@@ -157,5 +157,5 @@ def test_the_commands_for_sentences(tmp_path, monkeypatch):
     run("train", "--task", "parser", "--train", "trees.txt", "--context", "0", "--out", "m", "--quiet")
     assert json.loads(run("evaluate", "m", "trees.txt", "--json").stdout)["labelled_f1"] == 1
     result = run("predict", "--model", "m", "--input", "text.txt")
-    assert result.stdout.splitlines() == [tree, "", "", tree] and "line 3 has 10,001 words" in result.stderr
+    assert result.stdout.splitlines() == [tree, "", "", tree] and "line 3: too long (10,001 words" in result.stderr
     assert json.loads(run("predict", "--model", "m", "--json", " ").stdout) == {"tree": None, "status": "empty"}

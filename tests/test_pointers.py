@@ -153,6 +153,24 @@ def test_it_copies_words_that_it_has_never_seen(tmp_path):
         model.predict(["a", " "])
 
 
+def test_dev_is_read_once():
+    model = rv.PointerNetwork(hidden=2, **TINY).fit(POINTS, [[0]] * 3, dev=iter(POINTS), dev_y=iter([[0]] * 3))
+    assert model.history_[0]["dev_accuracy"] == model.score(POINTS, y=[[0]] * 3)
+
+
+def test_word_pairs_are_a_sequence_and_a_pair_is_no_source():
+    pairs = rv.WordPairs(*zip(*REQUESTS, strict=True))
+    assert pairs[-2] == (["Di", "a"], ["Ed"]) and list(pairs[1:]) == list(pairs)[1:] and not len(pairs[:0])
+    with pytest.raises(rv.InputError, match="example 0 looks like a source with its target"):
+        rv.PointerGenerator(**TINY).fit(REQUESTS).predict(REQUESTS)
+
+
+@pytest.mark.parametrize("header", ["Source", "src\ttgt", "Input\tOutput"])
+def test_a_file_of_sources_may_have_a_header(tmp_path, header):
+    (tmp_path / "sources.tsv").write_text(f"{header}\na b\nsource\n")
+    assert datasets.read_word_pairs(tmp_path / "sources.tsv", targets=False).sources == [["a", "b"], ["source"]]
+
+
 def test_a_gpu_gives_the_same(gpu):
     for kind, examples in (
         (rv.PointerNetwork, datasets.generate_hulls(3, 4)),
@@ -242,5 +260,6 @@ def test_copying_on_the_command_line(tmp_path):
     (tmp_path / "pairs.tsv").write_text("".join(f"I am {name}\thello {name}\n" for name in "ABCDEF"))
     model, scores, results = through_the_command_line("copying", tmp_path / "pairs.tsv")
     assert (scores["accuracy"], results[0]["output"]) == (1, ["hello", "A"])
+    assert "pass it with --input" in command("predict", "--model", model, tmp_path / "pairs.tsv", status=1)
     shown = command("predict", "--model", model, "I am \x1b[2J")
     assert shown.startswith("hello ") and "[2J" in shown and "\x1b" not in shown

@@ -55,8 +55,10 @@ def test_outputs_stay_aligned_across_empty_sentences_and_chunks(parser):
 @pytest.mark.cpu_kernels
 def test_flat_nodes_are_learnt_through_any_binarisation():
     flat = rv.parse_trees(sentences(160, 0, flat=True), categories=True)
-    history = SentenceParser(epochs=8, **SMALL).fit(flat, dev=flat[:20]).history_
-    assert history[-1]["dev_exact_match"] == 1
+    model = SentenceParser(epochs=8, **SMALL).fit(flat, dev=flat[:20])
+    assert model.history_[-1]["dev_exact_match"] == 1
+    model.network_.head.layers.b[0].data[-1] = 1000  # every node looks like a part of another
+    assert (model.predict([["a", "big", "cat"]]).categories >= 0).sum() == 4  # the words and the root keep names
 
 
 @pytest.mark.cpu_kernels

@@ -105,6 +105,15 @@ def test_decoding_stops_at_the_limit(capsys):
     assert "3 of 3 outputs were cut off" in capsys.readouterr().err
 
 
+def test_small_sources_that_may_grow_large_are_decoded_a_few_at_a_time(monkeypatch):
+    model, counts = rv.TreeTranslator(**TINY).fit(SOURCES, TARGETS).set_params(max_size=4096), []
+    model.network_.head.layers.b[0].data[-4:] = 100, 0, 0, 0
+    grow = type(model.network_).grow
+    monkeypatch.setattr(type(model.network_), "grow", lambda *given: counts.append(len(given[2])) or grow(*given))
+    sources = rv.parse_expressions(["a"] * 100)
+    assert len(model.predict(rv.TreePairs(sources, sources))) == sum(counts) == 100 and max(counts) == 32
+
+
 def test_a_gpu_gives_the_same(gpu):
     with pytest.warns(rv.SlowCellWarning, match="attention"):
         found = rv.TreeTranslator(device="cuda", **TINY).fit(SOURCES, TARGETS).decode(SOURCES)

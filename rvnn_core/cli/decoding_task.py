@@ -1,15 +1,18 @@
 """What the tasks that decode share."""
 
 import json
+import os
 from typing import Any
 
 import click
+
+import rvnn_core as rv
 
 from .console import note, printable
 from .task import Request, Task
 
 MAX_SIZE = click.Option(["--max-size"], type=int, metavar="N", help="Decoders: the most nodes or steps in an output.")
-BEAM = click.Option(["--beam"], type=int, metavar="N", help="Pointers: how many hypotheses to keep; 1 is greedy.")
+BEAM = click.Option(["--beam"], type=int, metavar="N", help="Decoders: how many hypotheses to keep; 1 is greedy.")
 
 
 class DecodingTask(Task):
@@ -23,6 +26,9 @@ class DecodingTask(Task):
         raise NotImplementedError
 
     def predict(self, model: Any, request: Request, **options: Any) -> None:
+        for text in request.typed:
+            if os.path.splitext(text)[1] and os.path.isfile(text):
+                raise rv.InputError(f"{text} is a file; pass it with --input")
         model.set_params(**{name: options[name] for name in ("beam", "max_size") if name in options})
         outputs, scores, finished = model.decode(self.inputs(model, request))
         for output, score, whole in zip(self.written(outputs), scores.tolist(), finished.tolist(), strict=True):

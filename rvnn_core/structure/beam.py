@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from rvnn_kernels.decoding.beam import best_continuations
 
 from ..errors import InputError
-from ..trees.shape import offsets_of
+from ..trees.integers import checked_integers
+from ..trees.shape import MAX_NODES, offsets_of
 
 MAX_BEAM = 1024
 
@@ -87,7 +88,7 @@ def beam_search(advance: Advance, ends: ArrayLike, limits: ArrayLike, width: int
     [[1], [2]]
     """
     ends = np.asarray(ends)
-    count, limits = len(ends), np.broadcast_to(limits, ends.shape)
+    count, limits = len(ends), checked_integers(np.broadcast_to(limits, ends.shape), "limits", 0, MAX_NODES)
     live = Beam(np.arange(count), np.full(count, -1), np.zeros(count), np.arange(count))
     best, finished = np.full(count, -np.inf), np.zeros(count, bool)
     lengths, last_rows = np.zeros(count, int), np.zeros(count, int)

@@ -13,6 +13,7 @@ from .fold import fold
 from .merging import Merges, search_merges
 from .recording import Head
 from .step import Step, take_rows
+from .unshared import unshared
 
 
 class MarginLoss:
@@ -66,17 +67,19 @@ class MarginLoss:
 
         weights = -1.0 * theirs - beaten
         given = np.column_stack([weights, *([] if targets is None else [targets(correct)])])
-        noise: dict[str, Any] = {"training": rng is not None, "rng": rng}
-        rows = correct.fold(self.cell, inputs, head=self._correct, targets=given, **noise)
+        training = rng is not None
+        rows = correct.fold(self.cell, inputs, head=self._correct, targets=given, training=training, rng=rng)
         total = rows[:, -1].sum() + self.margin * float((ours & wrong).sum() + beaten.sum())
-        if ours.any():
-            total += rival.fold(self.cell, inputs, head=self._rival, targets=ours[:, None], **noise).sum()
-        if beaten.any():
-            pairs = take_rows(rows, np.concatenate([left[beaten], right[beaten]]))
-            caller, count = self._merge.caller(*self._correct.layout, None), len(pairs) // 2
-            forest, table = caller.lay_out([pairs[:count, :-1], pairs[count:, :-1]])
-            categories = np.zeros(forest.n_nodes, np.int32)
-            total += fold(caller, forest, table, categories=categories, head=self.score, at="roots", **noise).sum()
+        with unshared(rng) as own:
+            noise: dict[str, Any] = {"training": training, "rng": own}
+            if ours.any():
+                total += rival.fold(self.cell, inputs, head=self._rival, targets=ours[:, None], **noise).sum()
+            if beaten.any():
+                pairs = take_rows(rows, np.concatenate([left[beaten], right[beaten]]))
+                caller, count = self._merge.caller(*self._correct.layout, None), len(pairs) // 2
+                forest, table = caller.lay_out([pairs[:count, :-1], pairs[count:, :-1]])
+                categories = np.zeros(forest.n_nodes, np.int32)
+                total += fold(caller, forest, table, categories=categories, head=self.score, at="roots", **noise).sum()
         return total
 
 

@@ -13,7 +13,7 @@ from ..autodiff.arrays import Array, beside, check_one_device, combine_at, conti
 from ..autodiff.tensor import as_tensors, storage
 from ..errors import InputError
 from ..trees import Forest
-from ..trees.forest import checked_integers
+from ..trees.integers import checked_integers
 from .attention import MemoryShape
 
 MAX_WIDTH = 1 << 20

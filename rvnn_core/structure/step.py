@@ -1,6 +1,6 @@
 """`Step`: run one method of a cell on chosen rows, for searches that grow a tree as they go."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -184,7 +184,7 @@ class _NodeCaller(_Caller):
         count, nodes = len(pieces[0]), [*pieces[: self.reads], pieces[-1]]
         widen = Assemble(-1, max(node.shape[1] for node in nodes), (0,))
         table = concat(*map(widen, nodes)).reshape(count * len(nodes), -1)
-        return _twigs(1 << count.bit_length(), self.reads)[:count], table
+        return twigs(count, self.reads), table
 
     def leaf(self, x: Tensor) -> Any:
         return self.state(unflattened(x, self.shapes))
@@ -213,7 +213,12 @@ def take_rows(table: Tensor, rows: np.ndarray) -> Tensor:
     return Tensor(storage(table).take(rows, 0))
 
 
-@cache
+def twigs(count: int, leaves: int) -> Forest:
+    """Trees of a root over that many bare leaves."""
+    return _twigs(1 << count.bit_length(), leaves)[:count]
+
+
+@lru_cache(maxsize=32)
 def _twigs(count: int, leaves: int) -> Forest:
     arity = np.tile([*[0] * leaves, leaves], count)
     return Forest.from_arrays(np.arange(count + 1) * (leaves + 1), arity, np.full(len(arity), -1), ())

@@ -9,6 +9,7 @@ import numpy as np
 from ...autodiff import Tensor, concat
 from ...errors import InputError
 from ...structure.cell import checked_count
+from ...structure.unshared import unshared
 from ...training.loop import Task
 from ...training.progress import Progress
 from ..base.recipes import Recipe, recipe_for
@@ -17,6 +18,7 @@ from ..base.trainable import Trainable
 MAX_SIZE = 4096  # of one input or target: attention costs their product
 _SCORES_AT_ONCE = 1 << 20
 _ROWS_AT_ONCE = 1 << 14
+_SCORES_IN_A_NODE = 256  # take about as much memory in training
 
 ADAM = Recipe(
     dim=64,
@@ -52,17 +54,12 @@ class DecodingModel(Trainable):
     max_size: int | None = None
     _usual: ClassVar[Recipe] = ADAM
 
-    def score(self, *examples: Any) -> float:
+    def score(self, examples: Any, /, y: Any = None) -> float:
         """The share of outputs that are exactly right."""
-        return self.evaluate(*examples)["accuracy"]
+        return self.evaluate(examples, y)["accuracy"]
 
-    def evaluate(self, *examples: Any) -> dict[str, float]:
+    def evaluate(self, examples: Any, /, y: Any = None) -> dict[str, float]:
         raise NotImplementedError
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags  # only scikit-learn itself asks
-
-        return Tags(None, TargetTags(required=False))
 
     def _recipe(self) -> Recipe:
         self._limits(np.zeros(0, int), 0)  # so that a bad one is refused before training
@@ -115,6 +112,11 @@ class Examples(NamedTuple):
     target_sizes: np.ndarray
     losses: Callable[[np.ndarray, np.random.Generator | None], Tensor]
     data: Any
+    words: int = 0  # that each step of a target scores, besides the input's positions
+
+    def nodes(self) -> np.ndarray:
+        """For `Task.sizes`. Scores count too, as their number grows with the product of the two sizes."""
+        return self.sizes + self.target_sizes * (1 + (self.sizes + self.words) // _SCORES_IN_A_NODE)
 
     def groups(self, chosen: np.ndarray) -> list[np.ndarray]:
         sizes = self.sizes[chosen]
@@ -132,10 +134,14 @@ def task_of(train: Examples, dev: Examples | None, dev_accuracy: Callable[[], fl
         return map(train.groups, groups)
 
     def losses(groups: list[np.ndarray]) -> Tensor:
-        parts = [train.losses(group, rng) for group in groups]
-        return parts[0] if len(parts) == 1 else concat(*parts)
+        first = train.losses(groups[0], rng)
+        if len(groups) == 1:
+            return first
+        with unshared(rng) as own:
+            return concat(first, *(train.losses(group, own) for group in groups[1:]))
 
-    task = Task(len(train.sizes), batches, losses, lower_is_better=True, data=[train.data, dev and dev.data])
+    task = Task(len(train.sizes), batches, losses, lower_is_better=True)
+    task.data, task.sizes = [train.data, dev and dev.data], train.nodes()
     if dev is not None:
         task.validate = lambda: {"loss": dev.mean_loss(), "accuracy": dev_accuracy()}
     return task

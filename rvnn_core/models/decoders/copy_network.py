@@ -17,7 +17,7 @@ from ...trees.inputs.sequences import Runs
 from ..base.layers import FeedForward
 from ..base.network import Network
 from ..base.recipes import Recipe
-from .reader import Reader, chains_of
+from .reader import Reader
 
 UNKNOWN, END = 0, 1  # END is also the decoder's first input
 UNKNOWN_WORD = "<unk>"
@@ -100,7 +100,7 @@ class CopyingNetwork(Network):
         before = np.roll(steps.values, -1)
         return unfold(
             self.decoder,
-            chains_of(steps.offsets),
+            steps.chains(),
             start,
             inputs=self.table,
             input_ids=self._ids(np.where(before < 0, END, before), rng, hiding),

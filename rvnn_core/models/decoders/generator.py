@@ -101,5 +101,6 @@ def _examples(network: CopyingNetwork, pairs: WordPairs) -> Examples:
         sources.sizes,
         targets.sizes,
         lambda group, rng: network.losses(Batch(sources.take(group), targets.take(group)), rng, hiding),
-        [*sources, *targets],
+        [pairs.sources, pairs.targets],
+        len(network.words),
     )

@@ -18,8 +18,9 @@ class PointerNetwork(SearchingModel):
     """From a sequence of vectors to a sequence of positions in it. SearchingModel lists the other settings.
 
     constraint          What every output obeys: none, distinct, permutation, cycle or tour.
+    hidden              The width of the hidden layers that embed each vector; 0 for none.
 
-    `hidden`, `hidden_layers`, `activation` and `dropout` describe the layers that embed each vector.
+    `hidden_layers`, `activation` and `dropout` describe those layers too.
 
     >>> model = PointerNetwork(verbose=False).fit([[3, 1, 2], [5, 9]], [[1, 2, 0], [0, 1]])
     >>> model.predict([[3, 1, 2]])
@@ -32,17 +33,17 @@ class PointerNetwork(SearchingModel):
     def fit(self, inputs: Any, y: Any = None, *, dev: Any = None, dev_y: Any = None) -> Self:
         """Train from scratch on `PointerExamples`, or on inputs (length, features) and their lists of positions `y`."""
         self._check_dev(dev, dev_y)
-        (train, targets), recipe, rng = _with_targets(inputs, y), self._recipe(), self._generator()
+        train, recipe, rng = _with_targets(inputs, y), self._recipe(), self._generator()
         columns = train.inputs.values.T
         layout = {
             "constraint": self.constraint,
             "mean": [float(column.mean(dtype=float)) for column in columns],
             "spread": [float(column.std(dtype=float)) or 1.0 for column in columns],
-            "longest": int(targets.sizes.max()),
+            "longest": int(_targets(train).sizes.max()),
         }
         network, held = PointingNetwork(recipe, layout, rng), None if dev is None else _with_targets(dev, dev_y)
         task = task_of(
-            _examples(network, train, targets), held and _examples(network, *held), lambda: self.score(dev, dev_y), rng
+            _examples(network, train), None if held is None else _examples(network, held), lambda: self.score(held), rng
         )
         self._train(network, task, rng)
         return self
@@ -59,8 +60,8 @@ class PointerNetwork(SearchingModel):
 
     def evaluate(self, inputs: Any, y: Any = None) -> dict[str, float]:
         """The share of outputs that equal their targets, and of those that ended within `max_size`."""
-        examples, targets = _with_targets(inputs, y)
-        return self._scores(self.decode(examples), [target.tolist() for target in targets.each()])
+        examples = _with_targets(inputs, y)
+        return self._scores(self.decode(examples), [target.tolist() for target in _targets(examples).each()])
 
     @property
     def n_features_in_(self) -> int:
@@ -71,16 +72,20 @@ class PointerNetwork(SearchingModel):
         self.network_ = PointingNetwork(recipe, description["network"], np.random.default_rng(0))
 
 
-def _with_targets(inputs: Any, y: Any) -> tuple[PointerExamples, Runs]:
+def _with_targets(inputs: Any, y: Any) -> PointerExamples:
     examples = inputs if isinstance(inputs, PointerExamples) else PointerExamples(inputs)
     if y is not None:
         examples = PointerExamples(examples.inputs, y, examples.origins)
     if not len(examples):
         raise InputError("there are no examples")
+    check_sizes(_targets(examples).sizes, examples.locate, "target", "positions", least=0)
+    return examples
+
+
+def _targets(examples: PointerExamples) -> Runs:
     if examples.targets is None:
         raise InputError(f"{examples.locate(0)} has no target")
-    check_sizes(examples.targets.sizes, examples.locate, "target", "positions", least=0)
-    return examples, examples.targets
+    return examples.targets
 
 
 def _checked_inputs(network: PointingNetwork, examples: PointerExamples) -> Runs:
@@ -90,8 +95,8 @@ def _checked_inputs(network: PointingNetwork, examples: PointerExamples) -> Runs
     return examples.inputs
 
 
-def _examples(network: PointingNetwork, given: PointerExamples, targets: Runs) -> Examples:
-    inputs, constraint = _checked_inputs(network, given), network.constraint
+def _examples(network: PointingNetwork, given: PointerExamples) -> Examples:
+    inputs, targets, constraint = _checked_inputs(network, given), _targets(given), network.constraint
     examples = Examples(
         inputs.sizes,
         targets.sizes,

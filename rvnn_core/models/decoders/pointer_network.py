@@ -15,7 +15,7 @@ from ...trees.reshape import lone_nodes
 from ..base.network import Network
 from ..base.recipes import Recipe
 from .constraints import NEVER, constraint_named
-from .reader import Reader, chains_of
+from .reader import Reader
 
 _SHARPNESS = 4.0  # near ties need large scores, which Adam's small steps would take long to reach
 
@@ -98,7 +98,7 @@ class PointingNetwork(Network):
         chosen = targets.values + starts.repeat(targets.sizes)
         previous = np.concatenate([chosen[-1:], chosen[:-1]])
         previous[targets.offsets[:-1]] = starts + sizes  # END's row, which has read the whole input, comes first
-        chains = chains_of(targets.offsets)
+        chains = targets.chains()
         return fold(self.decoder, chains, memory.values, previous, memory=memory, head=self.decoder.loss, targets=marks)
 
     def search(self, inputs: Runs, limits: np.ndarray, width: int) -> Found:

@@ -8,15 +8,7 @@ import numpy as np
 from ...autodiff import Module, Tensor
 from ...cells.translation import LSTMGates
 from ...structure import Cell, fold
-from ...trees import Forest
-from ...trees.inputs.sequences import Runs, bare_forest
-
-
-def chains_of(offsets: np.ndarray) -> Forest:
-    """A chain for each run. Its first row is the leaf."""
-    arity = np.ones(offsets[-1], np.int32)
-    arity[offsets[:-1]] = 0
-    return bare_forest(offsets, arity)
+from ...trees.inputs.sequences import Runs
 
 
 class ChainLSTM(Cell):
@@ -41,7 +33,7 @@ class Reader(Module):
 
     def __call__(self, table: Tensor, ids: Runs, rng: np.random.Generator | None, **options: Any) -> Tensor:
         """A row for each id, which has seen its whole sequence. `options` are those of the last `fold`."""
-        chains, mirror, training = chains_of(ids.offsets), ids.mirrored(), rng is not None
+        chains, mirror, training = ids.chains(), ids.mirrored(), rng is not None
         back = fold(
             self.backward, chains, table, ids.values[mirror], head=self.backward.output, training=training, rng=rng
         )

@@ -17,6 +17,8 @@ from .base import Decoded, DecodingModel, Examples, check_sizes, groups_of_like_
 from .symbols import Sources, Targets, symbols_of
 from .translation_network import TranslationNetwork
 
+_GROWTH = 8  # however small its sources, a group has room for trees that all grow to their limit
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TreeTranslator(DecodingModel):
@@ -57,19 +59,19 @@ class TreeTranslator(DecodingModel):
         self._train(network, task, rng)
         return self
 
-    def predict(self, trees: Trees) -> Forest:
+    def predict(self, trees: Trees | TreePairs) -> Forest:
         """The translation of each tree, decoded greedily."""
         return self._outputs(self.decode(trees))
 
-    def decode(self, trees: Trees) -> Decoded:
+    def decode(self, trees: Trees | TreePairs) -> Decoded:
         """The same, with each one's log-probability and whether it ended within `max_size` nodes."""
-        network, forest = self.network_, as_forest(trees)
+        network, forest = self.network_, trees.first if isinstance(trees, TreePairs) else as_forest(trees)
         if not len(forest):
             return Decoded(forest, np.zeros(0), np.zeros(0, bool))
         sizes = np.diff(forest.offsets)
         check_sizes(sizes, lambda tree: forest.origins[tree] or f"tree {tree}", "source", "nodes")
         sources, limits = Sources.of(forest, network.source_symbols), self._limits(sizes, network.layout["longest"])
-        groups = list(groups_of_like_size(sizes, sizes))
+        groups = list(groups_of_like_size(sizes, np.maximum(sizes, limits // _GROWTH)))
         grown = [network.grow(sources.take(group), limits[group]) for group in groups]
         _, arity, ids, scores, finished = map(np.concatenate, zip(*grown, strict=True))
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in grown]))
@@ -111,4 +113,5 @@ def _examples(network: TranslationNetwork, pairs: TreePairs) -> Examples:
             batch.ids[uniform(batch.ids.shape, rng) < chances[batch.ids]] = 0
         return network.losses(batch, targets.take(trees), rng)
 
-    return Examples(np.diff(pairs.first.offsets), np.diff(pairs.second.offsets), losses, [pairs.first, pairs.second])
+    data, symbols = [pairs.first, pairs.second], len(network.target_symbols)
+    return Examples(np.diff(pairs.first.offsets), np.diff(pairs.second.offsets), losses, data, symbols)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...autodiff import Tensor
-from ...errors import InputError
+from ...errors import DeviceError, InputError
 from ...structure import Cell
 from ...training.loop import Task
 from ...training.progress import Progress
@@ -21,7 +21,8 @@ from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe, recipe_for
 from ..encoding.vocabulary import Vocabulary
 from ..encoding.words import WordDropout, first_vectors
-from ..text.tokenizers import TOKENIZERS, tokenize
+from ..text.hyphens import CutsText, unsplit_compounds
+from ..text.tokenizers import TOKENIZERS
 from ..tree_model import TreeModel
 from . import pcfg
 from .candidates import Candidates, Sentence
@@ -54,18 +55,18 @@ _SCORED_AT_ONCE = 64  # sentences; their candidates, as separate trees, are some
 
 
 @dataclass(repr=False, eq=False)
-class GrammarParser(TreeModel):
+class GrammarParser(CutsText, TreeModel):
     """A compositional vector grammar. The cell is surnn, or treernn to tie its weights. TreeModel lists more settings.
 
-    vertical            Grammar: a symbol holds its category and this many less one of its ancestors'.
-    horizontal          Grammar: how many of its siblings a child depends on.
-    split_words         Grammar: this many of the commonest words get tags of their own.
-    candidates          Grammar: how many of the PCFG's best parses are reranked.
-    max_length          Grammar: the most words of a sentence that is parsed.
-    folds               Grammar: training sentences are parsed in this many runs, each by a PCFG of the others.
-    context_words       Grammar: a node sees this many words on each side of its ends; 0 gives the paper's network.
-    margin              Parsers: the lead that the right tree needs over a rival, for each of the rival's errors.
-    grammar_weight      Grammar: the factor of the PCFG's log probability in a parse's score.
+    vertical            A symbol holds its category and this many less one of its ancestors'.
+    horizontal          How many of its siblings a child depends on.
+    split_words         This many of the commonest words get tags of their own.
+    candidates          How many of the PCFG's best parses are reranked.
+    max_length          The most words of a sentence that is parsed.
+    folds               Training sentences are parsed in this many runs, each by a PCFG of the others.
+    context_words       A node sees this many words on each side of its ends; 0 gives the paper's network.
+    margin              The lead that the right tree needs over a rival, for each of the rival's errors.
+    grammar_weight      The factor of the PCFG's log probability in a parse's score.
     tokenizer           Splits raw text into words: english, words, whitespace or characters.
     """
 
@@ -109,14 +110,14 @@ class GrammarParser(TreeModel):
         if dev is not None:
             parts = list(self._analysed(grammar, dev))
             task.validate = lambda: _pooled([self._counts(*part, self._scores) for part in parts]).scores()
-        self._train(network, task, rng, grammar_=grammar)
+        self._train(network, task, rng, grammar_=grammar, unsplit_=unsplit_compounds(forest))
         return self
 
     def parse(self, sentences: Sentences) -> Parses:
         """The tree, the status and the score of each sentence, which is a list of words, a Tree or raw text."""
         self._check_settings()
         given = as_list(sentences, "the sentences")
-        words = [tokenize(one, self.tokenizer).words if isinstance(one, str) else one for one in given]
+        words = [self.tokenize(one) if isinstance(one, str) else one for one in given]
         return self.grammar_.choose(words, self.candidates, self.max_length, self._scores)
 
     def predict(self, sentences: Sentences) -> Forest:
@@ -144,16 +145,16 @@ class GrammarParser(TreeModel):
 
     def _check_settings(self, y: None = None) -> None:
         pcfg.check_counts(**{name: getattr(self, name) for name in pcfg.LIMITS})
-        for name in ("margin", "grammar_weight"):
+        for name, least in ("margin", "above 0"), ("grammar_weight", "not negative"):
             value = getattr(self, name)
             if not (isinstance(value, Real) and 0 <= float(value) < math.inf and (value or name != "margin")):
-                raise InputError(f"{name} must be a finite number, above 0 or for a weight 0, not {value!r}")
+                raise InputError(f"{name} must be a finite number, {least}, not {value!r}")
         if self.cell not in ("surnn", "treernn") or self.cell_options:
             raise InputError(f"a grammar's cell is surnn or treernn, with no cell_options, not {self.cell!r}")
         if self.tokenizer not in tuple(TOKENIZERS):
             raise InputError(f"tokenizer must be one of {', '.join(TOKENIZERS)}, not {self.tokenizer!r}")
-        if self.device != "cpu":
-            raise InputError(f"a GrammarParser searches its chart on the CPU, so device cannot be {self.device!r}")
+        if self.device == "cuda":
+            raise DeviceError('GrammarParser searches its chart on the CPU only; use device="cpu"')
         if y is not None:
             raise InputError("a parser learns from its trees' categories, so it takes no y")
 
@@ -214,7 +215,7 @@ class GrammarParser(TreeModel):
 
     def _describe(self) -> dict[str, Any]:
         network = self.network_
-        return {
+        return self._describe_hyphens() | {
             "cell": "treernn" if network.tied else "surnn",
             "context": network.context,
             "grammar": self.grammar_.describe(),
@@ -226,6 +227,7 @@ class GrammarParser(TreeModel):
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
         self.cell, self.grammar_ = description["cell"], PCFG.described(description["grammar"])
         self._check_settings()
+        self._restore_hyphens(description)
         vocabulary, recipe = Vocabulary(description["words"]), Recipe(**description["recipe"])
         table, rng = np.zeros((len(vocabulary), description["word_dim"]), np.float32), np.random.default_rng(0)
         tied, context = self.cell == "treernn", description["context"]

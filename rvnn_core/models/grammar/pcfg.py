@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...trees import Forest, Tree
 from ...trees.binarizing import unbinarize
 from ...trees.forest import Trees, nonempty_forest
+from ...trees.inputs.sequences import in_pieces
 from ...trees.names import as_list, as_word, compact, encode
 from ...trees.shape import offsets_of
 from .candidates import Candidates, Sentence
@@ -66,8 +67,7 @@ def word_lists(sentences: Sentences) -> list[list[str]]:
 def _runs(sentences: Sequence[list[str]]) -> Iterator[Sequence[list[str]]]:
     """Consecutive sentences, few enough to bound the memory."""
     ends = offsets_of(np.array([len(words) + 1 for words in sentences], np.int64))
-    cuts = np.unique([*ends.searchsorted(range(0, ends[-1], _WORDS_AT_ONCE)), len(sentences)])
-    return (sentences[first:end] for first, end in pairwise(cuts.tolist()))
+    return (sentences[first:end] for first, end in in_pieces(ends, _WORDS_AT_ONCE))
 
 
 class PCFG:

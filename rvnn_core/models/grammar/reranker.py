@@ -8,7 +8,6 @@ and the words around its start, its split and its end; and v has a second term, 
 
 from collections import Counter
 from contextvars import Context
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +17,7 @@ from rvnn_kernels.chart.kbest import EDGE, END, HEIGHT, LEFT_SYMBOL, RIGHT_SYMBO
 from ...autodiff import Parameter, Tensor, concat, linear, tanh
 from ...cells.surnn import ContextSURNN
 from ...structure import Cell, dropout, fold, sum_children
-from ...structure.step import Step
+from ...structure.step import Step, twigs
 from ...trees import Forest
 from ..base.network import Network
 from ..base.recipes import Recipe
@@ -39,13 +38,7 @@ class _RowSums(Cell):
     def __call__(self, table: Tensor, rows: np.ndarray) -> Tensor:
         """The sum of the table's rows over each line of `rows`, where -1 is none. As a fold, it is compiled."""
         count, terms = rows.shape
-        return fold(self, _stars(1 << count.bit_length(), terms)[:count], table, rows.ravel(), at="roots")
-
-
-@lru_cache(maxsize=16)
-def _stars(count: int, size: int) -> Forest:
-    arity = np.tile([0] * (size - 1) + [size - 1], count)
-    return Forest.from_arrays(np.arange(count + 1) * size, arity, np.full(count * size, -1), ())
+        return fold(self, twigs(count, terms - 1), table, rows.ravel(), at="roots")
 
 
 def _pairs_of(grammar: PCFG) -> tuple[CategoryPairs, tuple[str, ...], np.ndarray]:

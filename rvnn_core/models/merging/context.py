@@ -9,7 +9,7 @@ from ...autodiff import Module, Parameter, Tensor, concat, sigmoid, split, tanh
 from ...structure import Cell, dropout, fold
 from ...structure.cell import Seed
 from ...structure.step import take_rows
-from ...trees import Forest, shape
+from ...trees.inputs.sequences import Runs
 
 _SPELLING_ROWS = 2048
 Memory = tuple[Tensor, Tensor]
@@ -78,19 +78,12 @@ class Context(Module):
         width, words = self.spelling.shape[1], take_rows(table, rows)
         own = words if words.shape[1] == width else words[:, :width]
         spelt = take_rows(self.spelling, spellings.ravel()).reshape(*spellings.shape, width).sum(0)
-        x, (chains, mirror) = dropout(own + spelt, self.rate, rng), _chains(offsets)
+        x, sentences = dropout(own + spelt, self.rate, rng), Runs(rows, offsets)
+        chains, mirror = sentences.chains(), sentences.mirrored()
         for forward, backward in self.sweeps:
             ahead = take_rows(fold(backward, chains, x, mirror, head=backward.projected), mirror)
             x = x + dropout(fold(forward, chains, x, head=forward.projected) + ahead, self.rate, rng)
         return x if own is words else concat(x, words[:, width:])  # a cell's extra numbers for each word
-
-
-def _chains(offsets: np.ndarray) -> tuple[Forest, np.ndarray]:
-    """A chain for each sentence, and for each word the one that lies as far from the other end."""
-    arity = np.ones(offsets[-1], np.int32)
-    arity[offsets[:-1]] = 0
-    mirror = -shape.ranges(1 - offsets[1:], np.diff(offsets))
-    return Forest.from_arrays(offsets, arity, np.full(len(arity), -1), ()), mirror
 
 
 @lru_cache(1 << 16)

@@ -1,6 +1,7 @@
 """The weights of a parser of graphs, and the passes that give each node its class."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -113,7 +114,8 @@ class GraphNetwork(Network):
         )
 
 
-class _Softmax(NamedTuple):
+@dataclass(frozen=True)
+class _Softmax:
     """A head that gives the distribution or, with a target, its loss. Equal ones share a recording."""
 
     layers: FeedForward

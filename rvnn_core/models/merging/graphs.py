@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
-from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from ...training.loop import Task
 from ...trees import Field, Forest, shape
 from ...trees.inputs.graph import Graph
 from ...trees.inputs.graphs import Graphs
+from ...trees.inputs.sequences import in_pieces
 from ...trees.names import as_list, describe
 from ..base import labels
 from ..base.cell_choice import CellChoice, checked_options, resolved
@@ -36,6 +36,7 @@ class GraphParser(MergeSettings, Trainable):
     cell                A name in `rv.CELLS`, or a subclass or instance of `rv.Cell`.
     cell_options        Further arguments of the cell's constructor.
     input_dropout       The rate of dropout on the features.
+    hidden              The width of the layer before the cell, and of the head's hidden layers.
     ancestors           Classify a graph's node from the tree above it too, and not from its own features alone.
     tree_weight         The weight of the tree's loss beside that of the nodes' classes.
 
@@ -143,10 +144,7 @@ class GraphParser(MergeSettings, Trainable):
     def _passes(self, examples: Examples) -> Iterator[tuple[Graphs, Tensor, np.ndarray]]:
         """A few graphs at a time, with the cell's inputs and the leaves' numbers."""
         self._check_search(self.device)
-        offsets = examples.graphs.offsets
-        for first, end in pairwise(
-            np.unique(offsets.searchsorted([*range(0, offsets[-1], _LEAVES_AT_ONCE), offsets[-1]]))
-        ):
+        for first, end in in_pieces(examples.graphs.offsets, _LEAVES_AT_ONCE):
             some, rows = examples.graphs.take(np.arange(first, end))
             yield some, self.network_.leaves(examples.features[rows]), rows
 

@@ -1,8 +1,8 @@
 """The max-margin parser of sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,14 +15,17 @@ from ...structure.merging import Merges, search_merges
 from ...training.loop import Task
 from ...training.scores.brackets import bracket_scores
 from ...trees import Forest, Lexicon, Tree, as_forest, shape
+from ...trees.binarizing import unbinarize
 from ...trees.forest import Trees, nonempty_forest
 from ...trees.inputs.graphs import MAX_LEAVES, Gold, Graphs
+from ...trees.inputs.sequences import in_pieces
 from ...trees.names import as_list, compact, describe, encode
 from ..base.cell_choice import CellChoice
 from ..base.recipes import Recipe
 from ..encoding.encoder import Encoder
 from ..encoding.words import WordDropout
-from ..text.tokenizers import tokenize
+from ..text.hyphens import CutsText, unsplit_compounds
+from ..text.tokenizers import check_tokenizer
 from ..tree_model import TreeModel
 from .context import Context, SpanRNN, spelling_rows
 from .head import MergeHead, MergeSettings
@@ -55,19 +58,18 @@ class Sentences(NamedTuple):
     origins: list[str | None] | None = None
 
     @classmethod
-    def of(cls, given: Any, tokenizer: str) -> "Sentences":
+    def of_trees(cls, forest: Forest) -> "Sentences":
+        tokens = forest.tokens[shape.reading_order(shape.first_leaves(forest.arity))]
+        lengths = np.diff(shape.offsets_of(tokens >= 0)[forest.offsets])
+        return cls(lengths, tokens[tokens >= 0], forest.lexicon, forest.origins)._checked()
+
+    @classmethod
+    def of(cls, given: Any, tokenize: Callable[[str], list[str]]) -> "Sentences":
         items = given if isinstance(given, Forest | Tree) else as_list(given, "sentences")
         if not isinstance(items, list) or (items and isinstance(items[0], Tree)):
-            forest = as_forest(items)
-            tokens = forest.tokens[shape.reading_order(shape.first_leaves(forest.arity))]
-            lengths = np.diff(shape.offsets_of(tokens >= 0)[forest.offsets])
-            return cls(lengths, tokens[tokens >= 0], forest.lexicon, forest.origins)._checked()
+            return cls.of_trees(as_forest(items))
         rows = [
-            row
-            if type(row) is list
-            else tokenize(row, tokenizer).words
-            if isinstance(row, str)
-            else as_list(row, f"sentence {i}")
+            row if type(row) is list else tokenize(row) if isinstance(row, str) else as_list(row, f"sentence {i}")
             for i, row in enumerate(items)
         ]
         try:
@@ -89,12 +91,12 @@ class Sentences(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class SentenceParser(MergeSettings, TreeModel):
+class SentenceParser(CutsText, MergeSettings, TreeModel):
     """Builds a binary tree by merging neighbouring phrases. TreeModel and MergeSettings list the other settings.
 
     context             The width of the recurrent sweeps that give each word its context; 0 for none.
     context_layers      How many pairs of sweeps there are.
-    tokenizer           Splits a sentence that is given as one string: english, words, whitespace or characters.
+    tokenizer           Splits raw text into words: english, words, whitespace or characters.
 
     >>> import rvnn_core as rv
     >>> trees = rv.parse_trees("(S (NP (D a) (N cat)) (V sat))  (S (N cats) (VP (V eat) (N fish)))", categories=True)
@@ -116,14 +118,16 @@ class SentenceParser(MergeSettings, TreeModel):
         Where a node has more than two children, any order of merging them counts as correct.
         """
         self._check_search(self.device)
-        tokenize("", self.tokenizer)
+        check_tokenizer(self.tokenizer)
         if y is not None:
             raise InputError("a parser learns from the trees themselves, so it takes no y")
         forest = _checked_gold(trees)
         if forest.arity.max() < 2:
             raise InputError("every training tree has one word, so there is no merge to learn")
         dev = None if dev is None else _checked_gold(dev)
-        sentences = Sentences.of(forest, self.tokenizer)
+        sentences = Sentences.of_trees(forest)
+        if dev is not None:
+            Sentences.of_trees(dev)  # refuses one that is too long, now and not after the first epoch
         as_categories = bool(forest.categories.max() >= 0)
         codes, names = compact(
             *((forest.categories, forest.category_names) if as_categories else (forest.labels, forest.label_names))
@@ -133,7 +137,9 @@ class SentenceParser(MergeSettings, TreeModel):
         self._complete(network, len(classes), rng)
         task = self._task(network, sentences, Gold.of_trees(forest), codes, len(classes), rng)
         task.validate, task.data = None if dev is None else lambda: self.evaluate(dev), [forest, dev]
-        self._train(network, task, rng, classes_=classes, as_categories_=as_categories)
+        self._train(
+            network, task, rng, classes_=classes, as_categories_=as_categories, unsplit_=unsplit_compounds(forest)
+        )
         return self
 
     def predict(self, sentences: Any) -> Forest:
@@ -142,21 +148,20 @@ class SentenceParser(MergeSettings, TreeModel):
         A sentence with no words gives a lone node with no word. One of over 10,000 words is refused.
         """
         self._check_search(self.device)
-        given, network = Sentences.of(sentences, self.tokenizer), self.network_
+        given, network = Sentences.of(sentences, self.tokenize), self.network_
         offsets = shape.offsets_of(np.maximum(2 * given.lengths - 1, 1))
         arity, (tokens, codes) = np.zeros(offsets[-1], np.int32), np.full((2, offsets[-1]), -1, np.int32)
         lengths = given.lengths[given.lengths > 0]
         nodes, starts = shape.ranges(offsets[:-1][given.lengths > 0], 2 * lengths - 1), shape.offsets_of(lengths)
         rows, spellings = _rows(network, given)
-        cuts = sorted({*starts.searchsorted(range(0, starts[-1], _WORDS_AT_ONCE)).tolist(), len(lengths)})
-        for first, end in pairwise(cuts):
+        for first, end in in_pieces(starts, _WORDS_AT_ONCE):
             words, graphs = slice(starts[first], starts[end]), Graphs.sequences(lengths[first:end])
             inputs = _inputs(network, graphs, rows[words], spellings[:, words], None)
             found = search_merges(network.cell, network.head.score, graphs, inputs, beam=self.beam)
             here = nodes[2 * words.start - first : 2 * words.stop - end]
             arity[here], tokens[here[found.leaves >= 0]] = found.arity, given.tokens[words]
             if self.classes_:
-                codes[here] = found.fold(network.cell, inputs, head=network.head.logits).numpy().argmax(1)
+                codes[here] = self._classes_of(found, inputs)
         names = [name for name in self.classes_ if name is not None]
         codes[codes == len(names)] = -1
         kind = ("categories", "category_names") if self.as_categories_ else ("labels", "label_names")
@@ -176,6 +181,14 @@ class SentenceParser(MergeSettings, TreeModel):
     def score(self, trees: Trees, y: None = None) -> float:
         """Labelled bracket F1 or, without categories, unlabelled. On `dev`, it picks the epoch."""
         return next(iter(self.evaluate(trees).values()))
+
+    def _classes_of(self, found: Merges, inputs: Tensor) -> np.ndarray:
+        logits = found.fold(self.network_.cell, inputs, head=self.network_.head.logits).numpy()
+        codes = logits.argmax(1)
+        if self.classes_[-1] is None:  # a word, or a whole sentence, is never just a part of a node
+            whole = np.append(np.flatnonzero(found.leaves >= 0), found.offsets[1:] - 1)
+            codes[whole] = logits[whole, :-1].argmax(1)
+        return codes
 
     def _default_recipe(self, cell: type[Cell], has_vectors: bool) -> Recipe:
         return _RECIPE
@@ -218,15 +231,18 @@ class SentenceParser(MergeSettings, TreeModel):
             inputs = _inputs(network, some, ids, spellings[:, words], rng)
             return loss(some, inputs, gold.take(words), targets=targets if classes else None, rng=rng)
 
-        return Task(len(graphs), batches, losses, sizes=2 * sentences.lengths - 1)
+        return Task(len(graphs), batches, losses, sizes=2 * sentences.lengths - 1, rows=network.rows_used(rows))
 
     def _describe(self) -> dict[str, Any]:
         own = {"classes": self.classes_, "as_categories": self.as_categories_}
-        return super()._describe() | own | {"usual_cell": type(self.network_.cell) is SpanRNN}
+        return (
+            super()._describe() | self._describe_hyphens() | own | {"usual_cell": type(self.network_.cell) is SpanRNN}
+        )
 
     def _rebuild(self, description: dict[str, Any], cell: type[Cell] | Cell | None) -> None:
         super()._rebuild(description, SpanRNN if cell is None and description["usual_cell"] else cell)
         self.classes_, self.as_categories_ = description["classes"], description["as_categories"]
+        self._restore_hyphens(description)
         self._complete(self.network_, len(self.classes_), np.random.default_rng(0))
 
 
@@ -258,16 +274,4 @@ def _without_parts(forest: Forest) -> Forest:
     """Take out the merges that have no name, as they stand for only some of a node's children."""
     is_part = (forest.arity > 0) & (forest.labels < 0) & (forest.categories < 0)
     is_part[forest.roots] = False
-    parents = forest.parents()
-    while (moving := is_part[parents]).any():  # -1 reads the last root, which is no part
-        parents[moving] = parents[parents[moving]]
-    kept = ~is_part
-    arity = np.bincount(parents[kept] + 1, minlength=len(kept) + 1)[1:][kept]
-    return Forest.from_arrays(
-        shape.offsets_of(kept)[forest.offsets],
-        arity,
-        forest.tokens[kept],
-        forest.lexicon,
-        categories=forest.categories[kept],
-        category_names=forest.category_names,
-    )
+    return unbinarize(forest, is_part)

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 from rvnn_core.errors import InputError
 from rvnn_core.trees import shape
 from rvnn_core.trees.forest import Forest, Trees, as_forest
-from rvnn_core.trees.integers import checked_integers, frozen
+from rvnn_core.trees.integers import INT64, checked_integers, frozen
 from rvnn_core.trees.names import as_list, describe
 from rvnn_kernels.merging.components import components
 
 MAX_LEAVES = 10_000  # of one graph: a search takes time in proportion to its leaves times its edges
 MAX_EDGES = 200_000  # with an entry for each direction
-_INT64 = np.dtype(np.int64)
 
 
 class Graphs:
@@ -53,7 +52,7 @@ class Graphs:
             )
 
     def _set(self, sizes: np.ndarray, edges: np.ndarray, pairs: np.ndarray) -> "Graphs":
-        offsets, edge_offsets = (frozen(shape.offsets_of(counts), _INT64) for counts in (sizes, edges))
+        offsets, edge_offsets = (frozen(shape.offsets_of(counts), INT64) for counts in (sizes, edges))
         self._arrays = offsets, edge_offsets, frozen(pairs).reshape(-1, 2)
         return self
 
@@ -110,7 +109,7 @@ class Gold:
     @classmethod
     def _of(cls, *arrays: np.ndarray) -> "Gold":
         gold = object.__new__(cls)
-        gold._arrays = _Hierarchy(*(frozen(array, _INT64) for array in arrays))
+        gold._arrays = _Hierarchy(*(frozen(array, INT64) for array in arrays))
         return gold
 
     @classmethod
@@ -142,7 +141,7 @@ class Gold:
     def take(self, leaves: np.ndarray) -> "Gold":
         """For the graphs that have these leaves. Gold nodes keep their numbers."""
         gold = object.__new__(Gold)
-        gold._arrays = self._arrays._replace(leaves=frozen(self.leaves.take(leaves), _INT64))
+        gold._arrays = self._arrays._replace(leaves=frozen(self.leaves.take(leaves), INT64))
         return gold
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -156,7 +155,7 @@ def _runs(offsets: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _checked_sizes(sizes: ArrayLike) -> np.ndarray:
-    return checked_integers(sizes, "the graphs' sizes", 1, MAX_LEAVES, _INT64)
+    return checked_integers(sizes, "the graphs' sizes", 1, MAX_LEAVES, INT64)
 
 
 def _checked_pairs(graph: int, size: int, edges: Any) -> np.ndarray:

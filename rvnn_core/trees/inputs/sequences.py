@@ -22,6 +22,11 @@ def bare_forest(offsets: np.ndarray, arity: np.ndarray) -> Forest:
     return unchecked_forest(frozen(offsets, INT64), frozen(arity), none, _NO_WORDS, none, (), none, (), origins)
 
 
+def in_pieces(offsets: np.ndarray, size: int) -> Iterator[tuple[int, int]]:
+    """The first sequence and the end of each piece, where a piece has whole sequences and about that many values."""
+    return pairwise(sorted({*offsets.searchsorted(range(0, offsets[-1], size)).tolist(), len(offsets) - 1}))
+
+
 class Runs(NamedTuple):
     """Sequence i is `values[offsets[i] : offsets[i + 1]]`."""
 
@@ -48,6 +53,12 @@ class Runs(NamedTuple):
     def mirrored(self) -> np.ndarray:
         """The rows that reverse each sequence."""
         return (self.offsets[:-1] + self.offsets[1:] - 1).repeat(self.sizes) - np.arange(len(self.values))
+
+    def chains(self) -> Forest:
+        """A chain for each sequence, whose first value is the leaf. None may be empty."""
+        arity = np.ones(len(self.values), np.int32)
+        arity[self.offsets[:-1]] = 0
+        return bare_forest(self.offsets, arity)
 
     def take(self, chosen: np.ndarray) -> "Runs":
         starts = self.offsets[chosen]
@@ -188,7 +199,16 @@ class WordPairs(_Examples):
     def __iter__(self) -> Iterator[tuple[list[str], list[str]]]:
         return zip(self.sources, self.targets or [[]] * len(self), strict=True)
 
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, int | np.integer):
+            return self.sources[key], self.targets[key] if self.targets else []
+        rows = np.arange(len(self))[key].tolist()
+        sources, targets = [self.sources[row] for row in rows], self.targets and [self.targets[row] for row in rows]
+        return WordPairs(sources, targets or None, self.origins and [self.origins[row] for row in rows])
+
     def _words(self, number: int, given: Any) -> list[str]:
+        if isinstance(given, tuple) and len(given) == 2 and any(isinstance(s, str) and " " in s for s in given):
+            raise InputError(f"{self.locate(number)} looks like a source with its target; give one string, or a list")
         try:
             return given.split() if isinstance(given, str) else list(map(as_word, as_list(given, "a source or target")))
         except InputError as error:
