@@ -56,6 +56,8 @@ class Negate(Elementwise):
 
 
 class Tanh(Elementwise):
+    """The hyperbolic tangent."""
+
     forward = staticmethod(np.tanh)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
@@ -63,6 +65,8 @@ class Tanh(Elementwise):
 
 
 class Sigmoid(Elementwise):
+    """1 / (1 + exp(-x))."""
+
     def forward(self, x: Array) -> Array:
         small = np.exp(-np.abs(x))  # cannot overflow
         return np.where(x < 0, small, 1) / (1 + small)
@@ -72,6 +76,8 @@ class Sigmoid(Elementwise):
 
 
 class Exp(Elementwise):
+    """The exponential."""
+
     forward = staticmethod(np.exp)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
@@ -79,6 +85,8 @@ class Exp(Elementwise):
 
 
 class Log(Elementwise):
+    """The natural logarithm."""
+
     forward = staticmethod(np.log)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
@@ -86,6 +94,8 @@ class Log(Elementwise):
 
 
 class Sqrt(Elementwise):
+    """The square root."""
+
     forward = staticmethod(np.sqrt)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
@@ -104,6 +114,8 @@ class Power(Elementwise):
 
 
 class Absolute(Elementwise):
+    """The absolute value."""
+
     forward = staticmethod(np.abs)
 
     def backward(self, grad: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
@@ -111,6 +123,8 @@ class Absolute(Elementwise):
 
 
 class Maximum(Elementwise):
+    """The larger of two, number by number."""
+
     forward = staticmethod(np.maximum)
 
     def backward(self, grad: Tensor, out: Tensor, a: Tensor, b: Tensor) -> list[Tensor]:
@@ -119,6 +133,8 @@ class Maximum(Elementwise):
 
 
 class Where(Elementwise):
+    """`a` where `mask` is not 0, and `b` elsewhere."""
+
     def forward(self, mask: Array, a: Array, b: Array) -> Array:
         return np.where(mask != 0, a, b)
 
@@ -144,6 +160,8 @@ class Equal(Flat):
 
 
 class StopGradient(Flat):
+    """The same numbers, through which no gradient passes."""
+
     def forward(self, x: Array) -> Array:
         return x
 
@@ -160,10 +178,12 @@ stop_gradient = StopGradient().broadcasting
 
 
 def minimum(a: Operand, b: Operand) -> Tensor:
+    """The smaller of two, number by number."""
     return -maximum(-a, -b)
 
 
 def relu(x: Operand) -> Tensor:
+    """max(x, 0)."""
     return maximum(x, 0)
 
 

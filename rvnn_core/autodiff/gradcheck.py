@@ -19,7 +19,9 @@ def gradcheck(
     directions: int = 3,
     seed: int = 0,
 ) -> bool:
-    """Return True, or raise AssertionError naming the tensor whose gradient is wrong.
+    """Compare the tape's gradients with finite differences.
+
+    Return True, or raise AssertionError naming the tensor whose gradient is wrong.
 
     `function` takes no arguments and computes a tensor of any shape from `tensors`, which are float64.
     Each tensor is moved along a few random directions, and is left as it was.

@@ -83,12 +83,15 @@ def _total(weights: Tensor, axis: int, mask: "Operand | None") -> Tensor:
 
 
 def softmax(x: Tensor, axis: int = -1, mask: "Operand | None" = None) -> Tensor:
-    """Entries where `mask` is 0 get a weight of 0, even if all are."""
+    """exp(x) over its sum along an axis. Entries where `mask` is 0 get a weight of 0, even if all are."""
     weights = elementwise.exp(_shifted(x, axis, mask))
     return weights / _total(weights, axis, mask)
 
 
 def log_softmax(x: Tensor, axis: int = -1, mask: "Operand | None" = None) -> Tensor:
-    """Entries where `mask` is 0 get minus infinity. Pick from the result with `where`, as 0 times that is NaN."""
+    """The logarithm of `softmax`.
+
+    Entries where `mask` is 0 get minus infinity. Pick from the result with `where`, as 0 times that is NaN.
+    """
     x = _shifted(x, axis, mask)
     return x - elementwise.log(_total(elementwise.exp(x), axis, mask))

@@ -10,7 +10,7 @@ Meaning = tuple[Tensor, Tensor]
 
 
 class MVRNN(TreeRNN):
-    """A node is a vector and a matrix, and each child's matrix acts on the other's vector:
+    """A node is a vector and a matrix, and each child's matrix acts on the other's vector.
 
         p = tanh(W [B a; A b] + b)        P = W_M [A; B]
 

@@ -34,7 +34,7 @@ def read_pointers(path: FilePath, encoding: str = "utf-8-sig", coordinates: int 
 
 
 def parse_pointers(lines: Iterable[str], coordinates: int = 2, origins: Sequence[str] | None = None) -> PointerExamples:
-    """The same from text."""
+    """Examples from strings, in the format of `read_pointers`."""
     if not (isinstance(coordinates, int | np.integer) and coordinates >= 1):
         raise InputError(f"coordinates must be a whole number, at least 1, not {coordinates!r}")
     inputs = []
@@ -93,7 +93,7 @@ def generate_hulls(count: int, points: int | Sequence[int], *, seed: int = 0, ex
 
 
 def generate_tours(count: int, points: int | Sequence[int], *, seed: int = 0, exclude: Any = ()) -> PointerExamples:
-    """The same with the shortest closed tour through all points, counter-clockwise from the first."""
+    """Points in the unit square, and their shortest closed tour, counter-clockwise from the first."""
     return _generated(shortest_tours, count, points, MAX_CITIES, seed, exclude)
 
 

@@ -74,7 +74,7 @@ def read_graphs(path: FilePath, encoding: str = "utf-8-sig") -> list[Graph]:
 
 
 def parse_graph(text: str, origin: str = "the text") -> Graph:
-    """One such line. Keys other than those four are ignored."""
+    """A graph from one line of `read_graphs`. Keys other than its four are ignored."""
     try:
         record = json.loads(text)
     except RecursionError:

@@ -25,7 +25,7 @@ class Texts(tuple[str, ...]):
 
 
 class LabelledTexts(NamedTuple):
-    """The arguments of `fit` and `evaluate`."""
+    """What `read_texts` returns: the arguments of `fit` and `evaluate`."""
 
     texts: Texts
     labels: list[Label]

@@ -26,7 +26,7 @@ def read_tree_pairs(path: FilePath, encoding: str = "utf-8-sig") -> TreePairs:
 
 
 def read_source_trees(path: FilePath, encoding: str = "utf-8-sig") -> Forest:
-    """The sources of such a file, which need not have targets; or a JSON array of For2Lam's `{tag, contents}` trees."""
+    """The sources of a file of tree pairs, which need not have targets; or For2Lam's `{tag, contents}` trees."""
     return _read(read_text(path, encoding), 1)[0][0]
 
 

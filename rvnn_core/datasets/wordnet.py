@@ -10,7 +10,7 @@ _PLURAL_ENDINGS = {"s": "", "ses": "s", "xes": "x", "zes": "z", "ches": "ch", "s
 
 
 class WordNet:
-    """`folder` holds index.noun, data.noun and noun.exc."""
+    """The hypernyms of nouns. `folder` holds index.noun, data.noun and noun.exc."""
 
     def __init__(self, folder: FilePath) -> None:
         try:

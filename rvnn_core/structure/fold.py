@@ -10,9 +10,9 @@ from ..errors import InputError
 from ..trees import Forest, as_forest
 from .cell import Cell
 from .memory import Memory
-from .plan import plan_for
+from .plan import Plan, plan_for
 from .recording import Head, Mode
-from .traversal import checked_ids, explain_bad_id, explain_refusal, traverse
+from .traversal import Options, checked_ids, explain_bad_id, explain_refusal, traverse
 from .words import WordCell, word_pass
 
 
@@ -66,36 +66,23 @@ def fold(
             and plan_for(words, None, _plain_mode(inputs, training, input_dropout), "reference").recording.uses_noise
         )
         leaves, chosen, rows = word_pass(rows, shared=sparse and not noisy)
-        inputs = traverse(
-            words, leaves, inputs, chosen, sparse, None, None, None, "nodes", training, input_dropout, rng, runner
-        )
+        inputs = traverse(words, leaves, inputs, chosen, sparse, Options(training, input_dropout, rng, runner))
         input_dropout = 0.0
-    return traverse(
-        cell,
-        forest,
-        inputs,
-        rows,
-        sparse,
-        categories,
-        head,
-        targets,
-        at,
-        training,
-        input_dropout,
-        rng,
-        runner,
-        None,
-        memory,
-        sides,
-    )
+    options = Options(training, input_dropout, rng, runner, head, targets, at, categories, memory, sides)
+    return traverse(cell, forest, inputs, rows, sparse, options)
+
+
+def plain_plan(cell: Cell, table: Tensor) -> Plan:
+    """The cell recorded for rows like the table's, with no head. Its routing says which nodes the cell takes."""
+    mode = _plain_mode(table)
+    if hasattr(cell, "word"):
+        mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
+    return plan_for(cell, None, mode, "reference")
 
 
 def check_forest(cell: Cell, forest: Forest, table: Tensor, ids: np.ndarray) -> None:
     """Raise now the error that `fold` would raise for a tree that the cell cannot take."""
-    mode = _plain_mode(table)
-    if hasattr(cell, "word"):
-        mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
-    plan = plan_for(cell, None, mode, "reference")
+    plan = plain_plan(cell, table)
     choice = plan.recording.routing.choice
     refused = choice.ravel().take(2 * np.minimum(forest.arity, len(choice) - 1) + (ids >= 0)) < 0
     if refused.any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -26,25 +26,25 @@ MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bit
 _shape = attrgetter("_array.shape")
 
 
-def traverse(
-    cell: Cell,
-    forest: Forest,
-    inputs: Tensor,
-    rows: np.ndarray,
-    sparse: bool,
-    categories: Any,
-    head: Head | None,
-    targets: Array,
-    at: str,
-    training: bool,
-    input_dropout: float,
-    rng: np.random.Generator | None,
-    runner: str,
-    roots: Roots | None = None,
-    memory: Memory | None = None,
-    sides: Any = None,
-) -> Any:
+class Options(NamedTuple):
+    """As `fold` describes them. `roots` makes the pass go down."""
+
+    training: bool
+    input_dropout: float
+    rng: np.random.Generator | None
+    runner: str
+    head: Head | None = None
+    targets: Array = None
+    at: str = "nodes"
+    categories: Any = None
+    memory: Memory | None = None
+    sides: Any = None
+    roots: Roots | None = None
+
+
+def traverse(cell: Cell, forest: Forest, inputs: Tensor, rows: np.ndarray, sparse: bool, options: Options) -> Any:
     """`rows` gives each node's row of `inputs`. With `sparse`, that is a table of words."""
+    training, input_dropout, rng, runner, head, targets, at, categories, memory, sides, roots = options
     tape, table, nodes = active_tape(), contiguous(storage(inputs)), len(rows)
     if tape.symbolic:
         raise RecordingError("fold and unfold cannot run inside a cell or a head")

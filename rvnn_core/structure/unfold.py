@@ -13,7 +13,7 @@ from ..trees import as_forest
 from .cell import Cell
 from .memory import Memory
 from .recording import Head, Roots
-from .traversal import checked_ids, traverse
+from .traversal import Options, checked_ids, traverse
 
 
 def unfold(
@@ -73,24 +73,8 @@ def unfold(
         table = concat(*map(widen, halves), axis=0)
     rows[forest.roots] = chosen
     roots = Roots(tuple(part.shape[1:] for part in parts), is_tuple, None if own is None else own.shape[1:])
-    return traverse(
-        cell,
-        forest,
-        table,
-        rows,
-        False,
-        categories,
-        head,
-        targets,
-        at,
-        training,
-        0.0,
-        rng,
-        runner,
-        roots,
-        memory,
-        sides,
-    )
+    options = Options(training, 0.0, rng, runner, head, targets, at, categories, memory, sides, roots)
+    return traverse(cell, forest, table, rows, False, options)
 
 
 def _rows_in_use(table: Tensor, ids: Any, nodes: int, first: int) -> tuple[Tensor, np.ndarray]:

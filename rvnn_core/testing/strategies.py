@@ -62,6 +62,7 @@ def widths() -> "SearchStrategy[int]":
 
 
 def seeds() -> "SearchStrategy[int]":
+    """A seed for a random generator."""
     return _hypothesis().integers(0, 2**16)
 
 

@@ -23,6 +23,8 @@ _DIM = 32
 
 @dataclass
 class CellTiming:
+    """What `time_cell` measured."""
+
     runner: str  # compiled or reference
     nodes_per_tree: float
     first_call_seconds: float  # for recording, and for loading or compiling the kernels

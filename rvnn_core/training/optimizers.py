@@ -151,6 +151,8 @@ def _within(name: str, value: float, low: float = 0, high: float = math.inf) -> 
 
 
 class SGD(Optimizer):
+    """Plain stochastic gradient descent."""
+
     def __init__(
         self,
         parameters: Iterable[Parameter],

@@ -17,13 +17,17 @@ BRANCHINGS = ("balanced", "left", "right")
 
 
 class Binarized(NamedTuple):
+    """What `binarize` returns."""
+
     forest: Forest
     added: np.ndarray  # bool. The other nodes are the old ones, in their old order.
     sources: np.ndarray  # for each node, the old one that it is or that it was added to
 
 
 def binarize(trees: Trees, branching: str = "balanced", *, keep_unary: bool = False) -> Binarized:
-    """Three rules, in this order. An added node has no label and no category.
+    """Give every inner node two children, in a way that `unbinarize` undoes.
+
+    Three rules, in this order. An added node has no label and no category.
 
     1. The word and the fields of an inner node move to an added leaf, its new first child.
     2. A node with one child gets an added empty leaf as its second, unless `keep_unary`.

@@ -21,6 +21,8 @@ _PRIME, _BASE = 2**127 - 1, 3**79
 
 
 class Neighbour(NamedTuple):
+    """A phrase that a `PhraseIndex` found."""
+
     distance: float
     words: tuple[str, ...]
     tree: int  # the phrase is trees[tree].words[start:end]

@@ -37,7 +37,7 @@ ADAM = Recipe(
 
 
 class Decoded(NamedTuple):
-    """A result for each input."""
+    """What `decode` returns: one entry for each input."""
 
     outputs: Any
     log_probabilities: np.ndarray

@@ -39,7 +39,7 @@ _WORDS_AT_ONCE = 4096
 
 
 class Parses(NamedTuple):
-    """One entry for each sentence, in order."""
+    """What `parse` returns: one entry for each sentence, in order."""
 
     trees: Forest  # without a parse: the words with their likeliest tags, under a root of the category FAILED
     status: list[str]  # "parsed", "empty", "too long" or "no parse"
@@ -71,7 +71,9 @@ def _runs(sentences: Sequence[list[str]]) -> Iterator[Sequence[list[str]]]:
 
 
 class PCFG:
-    """Make one with `estimate`. Its search is exact, and scores are natural logarithms of probabilities.
+    """A probabilistic context-free grammar, with CKY and k-best parsing.
+
+    Make one with `estimate`. Its search is exact, and scores are natural logarithms of probabilities.
 
     >>> import rvnn_core as rv
     >>> grammar = PCFG.estimate(rv.parse_trees("(S (NP (N cats)) (VP (V purr)))", categories=True))

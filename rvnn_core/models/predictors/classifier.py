@@ -25,7 +25,10 @@ from .transfer import inherit_head
 
 
 class NodePredictions(NamedTuple):
-    """One tree's nodes, in the order in which the caller gave them. For a bracketed tree that is post-order."""
+    """What a classifier's `predict_nodes` gives for one tree.
+
+    One tree's nodes, in the order in which the caller gave them. For a bracketed tree that is post-order.
+    """
 
     spans: np.ndarray  # (nodes, 2): the node covers tree.words[start:end]
     labels: np.ndarray

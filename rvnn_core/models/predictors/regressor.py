@@ -28,7 +28,10 @@ _LEAST_TO_SPLIT, _HELD_OUT_SHARE = 100, 0.15
 
 
 class NodeValues(NamedTuple):
-    """One tree's nodes, in the order in which the caller gave them. For a bracketed tree that is post-order."""
+    """What a regressor's `predict_nodes` gives for one tree.
+
+    One tree's nodes, in the order in which the caller gave them. For a bracketed tree that is post-order.
+    """
 
     spans: np.ndarray  # (nodes, 2): the node covers tree.words[start:end]
     values: np.ndarray  # (nodes,), or (nodes, outputs)

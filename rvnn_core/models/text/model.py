@@ -145,7 +145,9 @@ class TextModel(TreeModel):
 
 
 def looks_like_a_tree(text: str) -> bool:
-    """A bracket, at most one word, and another bracket: prose does not start so, but for "((hugs)) to all".
+    """Whether a string starts like a bracketed tree.
+
+    A bracket, at most one word, and another bracket: prose does not start so, but for "((hugs)) to all".
 
     >>> looks_like_a_tree("(3 (2 a) (3 b))"), looks_like_a_tree("(5 stars)"), looks_like_a_tree("(a) or (b)")
     (True, False, False)

@@ -49,7 +49,9 @@ class Tokens(NamedTuple):
 
 
 def tokenize(text: str, tokenizer: Tokenizer = "english") -> Tokens:
-    """`tokenizer` is a name, or a function that cuts a text into pieces.
+    """The words of a text, with their offsets.
+
+    `tokenizer` is a name, or a function that cuts a text into pieces.
 
     english     As the Penn Treebank: clitics are words, and brackets and quotation marks take its spellings.
     words       Runs of letters and digits, and single symbols. In scripts without spaces, single characters.
