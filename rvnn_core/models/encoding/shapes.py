@@ -4,9 +4,7 @@ import numpy as np
 
 from ...autodiff import Tensor
 from ...structure import Cell
-from ...structure.plan import plan_for
-from ...structure.recording import Mode
-from ...structure.words import WordCell
+from ...structure.fold import plain_plan
 from ...trees import Forest
 from ...trees.binarizing import rules_for, with_added_nodes
 from ...trees.reshape import has_input, renumbered
@@ -22,10 +20,7 @@ def most_children(forest: Forest, has_fields: bool) -> int:
 
 def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
     """[children, has an input]: whether the cell takes such a node. The last row serves all higher numbers."""
-    mode = Mode(table.dtype, table.shape[1:], device=table.device)
-    if hasattr(cell, "word"):
-        mode = mode._replace(input_shape=plan_for(WordCell.of(cell), None, mode, "reference").recording.state_shapes[0])
-    return plan_for(cell, None, mode, "reference").recording.routing.choice >= 0
+    return plain_plan(cell, table).recording.routing.choice >= 0
 
 
 def fitted_to(accepted: np.ndarray, forest: Forest) -> tuple[Forest, np.ndarray | None]:
