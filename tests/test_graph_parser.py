@@ -71,6 +71,12 @@ def test_it_learns_given_trees_without_labels():
         parser.predict([graph([0, 1, 2, 3])])
 
 
+def test_a_tree_may_share_its_lexicon_with_others():
+    tree = rv.parse_trees("(0 (0 x) (0 y))  (0 (0 1) (0 0))")[1]
+    graph = rv.Graph([[0.0], [1.0]], [(0, 1)], tree=tree)
+    assert rv.GraphParser(epochs=1, **SMALL).fit([graph]).score([graph]) == 1
+
+
 class Own(rv.Cell):
     def leaf(self, x):
         return rv.tanh(x[: self.dim])
@@ -118,6 +124,7 @@ def test_bad_graphs_are_refused_by_name(model):
         "node numbers from 0 to 1, each once": lambda: rv.Graph(*pair, tree=[0, 0]),
         "graph 1 has 1 features, but the model reads 2": lambda: model.predict([TEST[0], rv.Graph([[1]], [])]),
         "graph 0 has the label 'up', which training never saw": lambda: model.evaluate([rv.Graph(*pair, ["up", "in"])]),
+        "dev is empty": lambda: clone(model).fit(TRAIN[:2], dev=[]),
         "item 0 is list": lambda: model.predict([[1]]),
         "has no tree and no labels": lambda: clone(model).fit([rv.Graph(*pair)]),
         "graph 1 has no tree, but others have": lambda: clone(model).fit(

@@ -153,6 +153,24 @@ def test_it_copies_words_that_it_has_never_seen(tmp_path):
         model.predict(["a", " "])
 
 
+def test_constant_and_far_features_stay_tame():
+    model = rv.PointerNetwork(hidden=2, **TINY).fit([[[0.1, 0], [0.1, 1e-20], [0.1, 0]]], [[0]])
+    assert model.network_.layout["spread"][0] == 1
+    assert np.isfinite(model.decode([[[0.2, 1e29]]]).log_probabilities).all()
+
+
+def test_examples_may_come_as_a_list_of_pairs():
+    examples = rv.PointerExamples(POINTS, [[0]] * 3)
+    listed, whole = (rv.PointerNetwork(hidden=2, **TINY).fit(given) for given in (list(examples), examples))
+    assert listed.history_[0]["loss"] == whole.history_[0]["loss"]
+
+
+@pytest.mark.parametrize("wrong", [{"seed": -1}, {"exclude": POINTS}, {"exclude": rv.PointerExamples([[1, 2]])}])
+def test_bad_arguments_of_the_generators_are_refused(wrong):
+    with pytest.raises(rv.InputError, match=f"{next(iter(wrong))} must be"):
+        datasets.generate_hulls(1, 3, **wrong)
+
+
 def test_dev_is_read_once():
     model = rv.PointerNetwork(hidden=2, **TINY).fit(POINTS, [[0]] * 3, dev=iter(POINTS), dev_y=iter([[0]] * 3))
     assert model.history_[0]["dev_accuracy"] == model.score(POINTS, y=[[0]] * 3)

@@ -49,6 +49,7 @@ def test_outputs_stay_aligned_across_empty_sentences_and_chunks(parser):
     trees = parser.predict(rows)
     assert [list(tree.words) for tree in trees[:4]] == [[], rows[1].split(), ["fish"], []]
     assert trees[4:-1] == rv.Forest.concatenate([TEST] * 40)
+    assert parser.predict([TEST[0], TEST[1].words, TEST[2]]) == TEST[:3]
     assert len(parser.predict([])) == 0 and parser.predict([[]]).n_nodes == 1
 
 

@@ -113,7 +113,11 @@ def _generated(solve: Any, count: int, points: Any, most: int, seed: int, exclud
         raise InputError(f"points must be whole numbers from 3 to {most:,}, not {points!r}")
     if not (isinstance(count, int | np.integer) and count >= 1):
         raise InputError(f"count must be a whole number, at least 1, not {count!r}")
-    others = [exclude] if isinstance(exclude, PointerExamples) else exclude
+    if not (isinstance(seed, int | np.integer) and seed >= 0):
+        raise InputError(f"seed must be a whole number, not negative, not {seed!r}")
+    others = [exclude] if isinstance(exclude, PointerExamples) else list(exclude)
+    if not all(isinstance(other, PointerExamples) and other.inputs.values.shape[1:] == (2,) for other in others):
+        raise InputError("exclude must be PointerExamples of points in the plane, or a list of such")
     banned = np.concatenate([np.zeros(0, np.uint64), *(_fingerprints(other.inputs) for other in others)])
     rng, inputs, targets, lengths, target_lengths = np.random.default_rng(seed), [], [], [], []
     for k, size in enumerate(sizes.tolist()):

@@ -34,11 +34,11 @@ class PointerNetwork(SearchingModel):
         """Train from scratch on `PointerExamples`, or on inputs (length, features) and their lists of positions `y`."""
         self._check_dev(dev, dev_y)
         train, recipe, rng = _with_targets(inputs, y), self._recipe(), self._generator()
-        columns = train.inputs.values.T
+        columns = train.inputs.values.T  # the spread of a constant one would be its mean's rounding error
         layout = {
             "constraint": self.constraint,
             "mean": [float(column.mean(dtype=float)) for column in columns],
-            "spread": [float(column.std(dtype=float)) or 1.0 for column in columns],
+            "spread": [(np.ptp(column) and float(column.std(dtype=float))) or 1.0 for column in columns],
             "longest": int(_targets(train).sizes.max()),
         }
         network, held = PointingNetwork(recipe, layout, rng), None if dev is None else _with_targets(dev, dev_y)
@@ -73,6 +73,8 @@ class PointerNetwork(SearchingModel):
 
 
 def _with_targets(inputs: Any, y: Any) -> PointerExamples:
+    if y is None and isinstance(inputs, list) and inputs and all(type(p) is tuple and len(p) == 2 for p in inputs):
+        inputs, y = zip(*inputs, strict=True)  # as scikit-learn's splitters hand them on
     examples = inputs if isinstance(inputs, PointerExamples) else PointerExamples(inputs)
     if y is not None:
         examples = PointerExamples(examples.inputs, y, examples.origins)

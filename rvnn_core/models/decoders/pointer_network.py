@@ -17,6 +17,7 @@ from ..base.recipes import Recipe
 from .constraints import NEVER, constraint_named
 from .reader import Reader
 
+_FARTHEST = 1e9  # spreads from the mean; float32 must hold what the layers make of it
 _SHARPNESS = 4.0  # near ties need large scores, which Adam's small steps would take long to reach
 
 
@@ -85,7 +86,7 @@ class PointingNetwork(Network):
     def encode(self, inputs: Runs, rng: np.random.Generator | None) -> tuple[Memory, np.ndarray]:
         """A row for each item and for END, and where each input's rows start."""
         scaled = np.zeros((len(inputs.values), len(self.layout["mean"]) + 1), self.decoder.b.dtype)
-        scaled[:, :-1] = (inputs.values - self.layout["mean"]) / self.layout["spread"]
+        scaled[:, :-1] = ((inputs.values - self.layout["mean"]) / self.layout["spread"]).clip(-_FARTHEST, _FARTHEST)
         features, offsets = Runs(scaled, inputs.offsets).ended(np.eye(scaled.shape[1])[-1])
         table, ids = Tensor(beside(features, storage(self.decoder.b))), Runs(np.arange(len(features)), offsets)
         return Memory(self.reader(table, ids, rng, head=self.decoder.row, targets=features), offsets), offsets[:-1]

@@ -75,8 +75,8 @@ class GraphParser(MergeSettings, Trainable):
         self._check_search(self.device, "tree_weight")
         rng, recipe, choice = self._generator(), recipe_for(self._RECIPE, vars(self)), resolved(self.cell)
         train, held = self._graphs(graphs, y), None if dev is None else self._graphs(dev, dev_y)
-        if not train:
-            raise InputError("there is nothing to train on")
+        if not train or held == []:
+            raise InputError("dev is empty; leave it out" if train else "there is nothing to train on")
         classes = classes_in(train)
         if len(classes) == 1:
             raise InputError(f"the training set has one class, {classes[0]!r}; give at least two, or no labels")

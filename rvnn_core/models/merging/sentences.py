@@ -66,12 +66,9 @@ class Sentences(NamedTuple):
     @classmethod
     def of(cls, given: Any, tokenize: Callable[[str], list[str]]) -> "Sentences":
         items = given if isinstance(given, Forest | Tree) else as_list(given, "sentences")
-        if not isinstance(items, list) or (items and isinstance(items[0], Tree)):
+        if not isinstance(items, list) or (items and all(isinstance(item, Tree) for item in items)):
             return cls.of_trees(as_forest(items))
-        rows = [
-            row if type(row) is list else tokenize(row) if isinstance(row, str) else as_list(row, f"sentence {i}")
-            for i, row in enumerate(items)
-        ]
+        rows = [row if type(row) is list else _words(row, number, tokenize) for number, row in enumerate(items)]
         try:
             tokens, words = encode(list(chain.from_iterable(rows)))
             lexicon = Lexicon(words if tokens.min(initial=0) >= 0 else [""])
@@ -244,6 +241,12 @@ class SentenceParser(CutsText, MergeSettings, TreeModel):
         self.classes_, self.as_categories_ = description["classes"], description["as_categories"]
         self._restore_hyphens(description)
         self._complete(self.network_, len(self.classes_), np.random.default_rng(0))
+
+
+def _words(sentence: Any, number: int, tokenize: Callable[[str], list[str]]) -> list[str]:
+    if isinstance(sentence, str):
+        return tokenize(sentence)
+    return list(sentence.words) if isinstance(sentence, Tree) else as_list(sentence, f"sentence {number}")
 
 
 def _checked_gold(trees: Trees) -> Forest:

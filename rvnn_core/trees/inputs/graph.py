@@ -10,7 +10,7 @@ from rvnn_core.errors import InputError
 from rvnn_core.trees.converters.objects import from_nested
 from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.inputs.graphs import MAX_EDGES, MAX_LEAVES, Graphs
-from rvnn_core.trees.names import Label, as_label, as_list, describe, encode
+from rvnn_core.trees.names import Label, as_label, as_list, compact, describe, encode
 from rvnn_core.trees.tree import Tree
 
 
@@ -56,7 +56,10 @@ class Graph:
 
 def leaf_nodes(trees: Forest) -> np.ndarray:
     """The graph's node at each leaf of such trees, where it is the leaf's word."""
-    return np.array(trees.lexicon.words, int).take(trees.tokens[trees.arity == 0])
+    tokens, words = compact(
+        trees.tokens[trees.arity == 0], trees.lexicon.words
+    )  # a lexicon may have other trees' words
+    return np.array(words, int).take(tokens)
 
 
 def _numbers(values: Any, dimensions: int) -> np.ndarray | None:
