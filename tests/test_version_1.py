@@ -4,6 +4,7 @@ A file named after a cell holds a classifier, trained on "very good", "not good"
 hold the other estimators. All files and all expected numbers came from the code that wrote version 1.
 """
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +83,8 @@ def test_each_other_estimator_gives_what_it_gave(name):
     assert type(model) is kind
     np.testing.assert_allclose(getattr(model, method)(inputs), expected, atol=1e-5)
     assert name not in CLASSES or model.classes_.tolist() == CLASSES[name]
+
+
+def test_trees_that_release_0_1_pickled_load():
+    forest, tree = pickle.loads((Path(__file__).parent / "version_1" / "trees.pickle").read_bytes())
+    assert forest == rv.parse_trees("(NP::3 (DT a) (NN::bad flop)) (-1 x)", categories=True) and tree == forest[0]

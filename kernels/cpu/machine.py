@@ -93,7 +93,7 @@ class Machine:
         spare = max(
             [
                 gradients.SCRATCH_SIZE,
-                *(by_category.scratch_size(*shape, count) for shape in picked[["width", "depth"]].tolist()),
+                *(by_category.scratch_size(rows, depth, count) for rows, depth in picked[["width", "depth"]].tolist()),
                 *(matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()),
             ]
         )
