@@ -8,8 +8,8 @@ from typing import Any
 
 import rvnn_core as rv
 from rvnn_core.autodiff.elementwise import Elementwise
-from rvnn_core.models.estimator import Estimator
-from rvnn_core.models.predictor import Predictor
+from rvnn_core.models.base.estimator import Estimator
+from rvnn_core.models.predictors.predictor import Predictor
 
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API reference
@@ -21,23 +21,23 @@ to the cell and the task. Every model also has `save`, `get_params` and `set_par
 
 <!-- Written by make_api.py. To change it, edit the docstrings and run: python docs/make_api.py -->
 """
-# A topic's pages, and the modules and names that it holds. The longest match decides.
+# A topic's pages, and the modules and names that it holds. A name wins over a module, and a longer module over a shorter.
 TOPICS = {
-    "Models of trees": ("training own-trees listops phrases", "models"),
+    "Models of trees": ("training own-trees listops phrases", "models models.analysis.phrases"),
     "Raw text": ("text", "models.text TOKENIZERS MAX_SENTENCE_WORDS MAX_TEXT_CHARACTERS"),
     "Trees and forests": ("data own-trees", "trees"),
-    "Files": ("files", "trees.files trees.brackets trees.parents trees.vectors trees.textfile trees.expressions"),
+    "Files": ("files", "trees.formats trees.vectors trees.textfile trees.expressions"),
     "Pairs and relations": (
         "pairs paraphrase relations",
-        "models.pairs models.paraphrase models.relations trees.pairs trees.entities training.relation_scores",
+        "models.pairs models.paraphrase models.relations trees.inputs training.scores",
     ),
     "Parsers": (
         "parsing grammar scenes",
-        "models.merging models.grammar structure.merging structure.margin trees.graph training.bracket_scores",
+        "models.merging models.grammar structure.merging structure.margin trees.inputs.graph bracket_scores",
     ),
-    "Decoders": ("translation pointers", "models.decoders trees.sequences"),
-    "Jets": ("jets", "models.jets trees.jet"),
-    "Pictures": ("pictures", "viz models.gates models.similarity"),
+    "Decoders": ("translation pointers", "models.decoders trees.inputs.sequences"),
+    "Jets": ("jets", "JetTagger trees.inputs.jet"),
+    "Pictures": ("pictures", "viz models.analysis"),
     "Built-in cells": ("cells", "cells CELLS"),
     "Writing a cell": ("cells", "structure"),
     "Ops": ("cells", "autodiff training.losses"),
@@ -49,15 +49,15 @@ TOPICS = {
     "`rv.datasets`": ("datasets files", "rv.datasets"),
     "`rv.testing`": ("testing", "rv.testing"),
 }
-_SHARED_SETTINGS = {*inspect.signature(Predictor).parameters, "init"} - {"cell"}
+_SHARED_SETTINGS = set(inspect.signature(Predictor).parameters) - {"cell"}
 _POINTER_TO_A_BASE = re.compile(r" [\w ]+ (lists?|has) (the other|more) settings\.")
 
 
 def topic_of(package: Any, name: str) -> str:
-    module = getattr(getattr(package, name), "__module__", name).removeprefix("rvnn_core.")
+    module = getattr(getattr(package, name), "__module__", "").removeprefix("rvnn_core.")
     place = module if package is rv else package.__name__.replace("rvnn_core", "rv")
     matches = {start: topic for topic, (_, starts) in TOPICS.items() for start in starts.split()}
-    return matches[max(filter(place.startswith, matches), key=len)]
+    return matches.get(name) or matches[max(filter(place.startswith, matches), key=len)]
 
 
 def arguments(thing: Any) -> str:
@@ -69,10 +69,11 @@ def arguments(thing: Any) -> str:
     parameters = [
         one.replace(annotation=one.empty)
         for one in inspect.signature(thing).parameters.values()
-        if not (is_model(thing) and one.name in _SHARED_SETTINGS)
+        if not (one.name.startswith("_") or (is_model(thing) and one.name in _SHARED_SETTINGS))
     ]
     parameters += [inspect.Parameter("settings", inspect.Parameter.VAR_KEYWORD)] * is_model(thing)
-    return re.sub(r"<(?:class '|function )([\w.]+)[^>]*>", r"\1", str(inspect.Signature(parameters)))
+    written = str(inspect.Signature(parameters)).replace("<factory>", "...")
+    return re.sub(r"<class '(?:rvnn_core[\w.]*\.)?([\w.]+)'>", r"\1", written)
 
 
 def is_model(thing: Any) -> bool:
