@@ -57,7 +57,7 @@ def topic_of(package: Any, name: str) -> str:
     module = getattr(getattr(package, name), "__module__", "").removeprefix("rvnn_core.")
     place = module if package is rv else package.__name__.replace("rvnn_core", "rv")
     matches = {start: topic for topic, (_, starts) in TOPICS.items() for start in starts.split()}
-    return matches.get(name) or matches[max(filter(place.startswith, matches), key=len)]
+    return (package is rv and matches.get(name)) or matches[max(filter(place.startswith, matches), key=len)]
 
 
 def arguments(thing: Any) -> str:
@@ -82,6 +82,7 @@ def is_model(thing: Any) -> bool:
 
 def summary(thing: Any) -> str:
     first_line = (getattr(thing, "__self__", thing).__doc__ or "").strip().partition("\n")[0]
+    first_line = re.sub(r"(</?\w+>)", r"`\1`", first_line)  # or Markdown would take it for HTML
     if not is_model(thing):
         return first_line
     methods = [name for name, _ in inspect.getmembers(thing, inspect.isfunction) if not hasattr(Estimator, name)]
