@@ -14,14 +14,14 @@ from rvnn_core.models.predictors.predictor import Predictor
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API reference
 
-Every public name, after `import rvnn_core as rv`. `help(rv.NAME)` gives the types and the whole docstring.
+Every public name, after `import rvnn_core as rv`. Python's `help` gives the types and the whole docstring.
 
 `**settings` stands for the [settings that models share](training.md#settings). A default of `None` leaves the choice
 to the cell and the task. Every model also has `save`, `get_params` and `set_params`.
 
 <!-- Written by make_api.py. To change it, edit the docstrings and run: python docs/make_api.py -->
 """
-# A topic's pages, and the modules and names that it holds. A name wins over a module, and a longer module over a shorter.
+# A topic's pages, and the modules and names that it holds. A name wins, and otherwise the longest module.
 TOPICS = {
     "Models of trees": ("training own-trees listops phrases", "models models.analysis.phrases"),
     "Raw text": ("text", "models.text TOKENIZERS MAX_SENTENCE_WORDS MAX_TEXT_CHARACTERS"),
