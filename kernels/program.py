@@ -85,8 +85,7 @@ Opcode = IntEnum(
 
 
 # For backends whose lanes each run alone on a cache of their own. They keep wide values out of main memory.
-# The opcodes on a memory are for such backends too.
-LANE_OPCODES = (Opcode.ACCUMULATE, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED)
+LANE_OPCODES = tuple(opcode for opcode in Opcode if opcode >= Opcode.ACCUMULATE)
 
 
 class Space(IntEnum):

@@ -84,7 +84,7 @@ def test_every_weight_matters_on_several_lanes(name, set_threads, monkeypatch):
     with compiled_passes() as lanes:
         table, categories = table_for(cell, forest), categories_for(name, forest)
         found = assert_everything_agrees(EVERY_CELL[name], cell, forest, table, categories)
-    assert set(lanes) == {3}
+    assert set(lanes) == {3, "sweep"}  # with a tape, and without
     assert [key for key, value in found.items() if np.abs(value).max() < 0.1] == []
 
 

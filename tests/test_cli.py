@@ -265,3 +265,8 @@ def test_a_cell_other_than_the_autoencoders_is_refused():
     Path("pairs/sim.txt").write_text("0\n1\n")
     options = "--task", "paraphrase", "--train", "pairs", "--autoencoder", "autoencoder", "--out", "out"
     assert "has the cell treernn; name that in place of rntn" in refusal("train", "rntn", *options)
+
+
+def test_vectors_are_refused_for_a_task_with_no_words():
+    arguments = "train", "--task", "pointers", "--train", "trees.txt", "--vectors", "v", "--out", "m"
+    assert "--vectors does not apply to the task pointers" in run(*arguments, status=2).stderr

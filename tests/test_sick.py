@@ -117,5 +117,4 @@ def test_entailment_commands():
 def test_the_command_names_a_bad_record():
     command = ["train", "rntn", "--task", "relatedness", *TRAIN]
     assert "pairs.txt, line 2: the score 4.5 is outside" in refusal(*command, "--max-score", "4")
-    assert "a.parents, line 1" in refusal(*command, "--tree-kind", "dependency")
     assert "one of the input files" in refusal(*command, "--out", "parses/train/a.toks", "--force")

@@ -1,4 +1,4 @@
-"""Pointer networks on convex hulls and shortest tours, and the copy gate on generated requests.
+"""Pointer networks on convex hulls and shortest tours.
 
 Training and dev sets are generated, with labels that are exact, and hold no test item. Hulls and tours are learnt
 from 5 to 10 points, so the scores for more are on lengths never seen.

@@ -75,6 +75,8 @@ def train(
     if vectors is None and (vectors_member or vectors_encoding):
         raise click.UsageError("--vectors-member and --vectors-encoding describe --vectors, and there is no --vectors")
     task = TASKS[task_name or sources.USUAL_TASKS.get(dataset or "", "trees")]
+    if vectors is not None and "vectors" not in inspect.signature(task.estimator).parameters:
+        raise click.UsageError(f"--vectors does not apply to the task {task.name}")
     sources.check_dataset(task, dataset, data_folder)
     of_reader, of_fit = options.names(task.read_options), options.names(task.fit_options)
     settings = options.given(others, task, {*of_reader, *of_fit, *inspect.signature(task.estimator).parameters})

@@ -16,7 +16,7 @@ class JetTagging(Task):
         click.Option(
             ["--first-is-jet/--first-is-particle"],
             default=None,
-            help="Jets: what starts each line of JSON.  [default: the jet, if it is the sum of the rest]",
+            help="What starts each line of JSON.  [default: the jet, if it is the sum of the rest]",
         ),
     )
 

@@ -51,9 +51,9 @@ _RECIPE = Recipe(
 class JetTagger(TreeClassifier):
     """A TreeClassifier whose inputs are jets, in any form that `Jets` takes. It builds each one's tree itself.
 
-    topology            Jets: how particles become a tree: kt, cambridge, anti-kt, desc-pt or asc-pt.
-    align               Jets: centre, rotate and reflect each jet into a standard position.
-    signal              Jets: of two classes, the one to keep while rejecting the other; by default the last.
+    topology            How particles become a tree: kt, cambridge, anti-kt, desc-pt or asc-pt.
+    align               Centre, rotate and reflect each jet into a standard position.
+    signal              Of two classes, the one to keep while rejecting the other; by default the last.
 
     >>> narrow, wide = [(9, 1, 0, 9.1), (9, 0, 1, 9.1)], [(9, 5, 0, 10.3), (9, -5, 0, 10.3)]
     >>> tagger = JetTagger(epochs=50, verbose=False).fit([narrow, wide], ["QCD", "W"])
