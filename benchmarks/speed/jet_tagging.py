@@ -1,6 +1,6 @@
 """Clustering against FastJet, and the jet taggers against batched PyTorch.
 
-    python benchmarks/speed/jet_tagging.py --jets jets_w_qcd/dev.npz [--check jets/constit.json.gz]
+    python benchmarks/speed/jet_tagging.py --jets DATA/jets_w_qcd/dev.npz --check DATA/jets/constit.json.gz
 
 Clustering runs on one thread on both sides, and every tree must equal FastJet's. FastJet gets its particles ready as
 C++ vectors, uses the fastest of its strategies, and is not asked for its tree; our time includes writing ours out.
