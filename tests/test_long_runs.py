@@ -27,6 +27,14 @@ class Killed(BaseException):
     pass
 
 
+@pytest.fixture(autouse=True)
+def _usual_ctrl_c():
+    """A job in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def weights(model):
     return {name: weight.numpy() for name, weight in model.network_.named_parameters().items()}
 
