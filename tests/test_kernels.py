@@ -19,7 +19,7 @@ from oracles import (
 from strategies import chain, from_arity, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
-from rvnn_kernels.cpu.memory import address_of
+from rvnn_kernels.cpu.memory import Workspace, address_of
 from rvnn_kernels.cpu.vectors import VECTOR_BYTES
 
 LARGE = {
@@ -117,3 +117,10 @@ def test_the_fast_address_is_numpys_own():
     whole = np.frombuffer(bytes(400), np.float32).reshape(10, 10)
     for array in whole, whole[3:, 2::2], whole.T, whole[:0], np.ones(()):
         assert address_of(array) == array.ctypes.data
+
+
+def test_a_large_workspace_is_reused_however_many_small_ones_wait():
+    small, large = [Workspace(100) for _ in range(16)], Workspace(1 << 25)
+    block = large.block
+    del small, large
+    assert Workspace(1 << 25).block is block

@@ -1,7 +1,6 @@
 """Raw pointers for Numba. Kernels take addresses, so a call costs no array unpacking and any thread can make it."""
 
 import ctypes
-import math
 from collections import deque
 from typing import Any, ClassVar
 
@@ -35,13 +34,14 @@ class Workspace:
     """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does."""
 
     __slots__ = ("address", "block", "size")
-    _spare: ClassVar[deque[tuple[int, np.ndarray]]] = deque(maxlen=16)
-    _MOST_KEPT, _LARGE, _MOST_LARGE = 1 << 28, 1 << 24, 4  # so a step of many small passes finds them all again
+    # Many small ones, for a step of many passes, and a few large ones.
+    _spare: ClassVar[tuple[deque[tuple[int, np.ndarray]], ...]] = deque(maxlen=16), deque(maxlen=4)
+    _LARGE, _MOST_KEPT = 1 << 23, 1 << 28
 
     def __init__(self, size: int) -> None:
         self.size = size
         try:
-            self.address, self.block = self._spare.pop()
+            self.address, self.block = self._spare[size > self._LARGE].pop()
             if self.block.size >= size:
                 return
         except IndexError:
@@ -50,9 +50,8 @@ class Workspace:
         self.address = self.block.ctypes.data
 
     def __del__(self) -> None:
-        size = self.block.size if hasattr(self, "block") else math.inf
-        if size <= self._LARGE or (size <= self._MOST_KEPT and len(self._spare) < self._MOST_LARGE):
-            self._spare.append((self.address, self.block))
+        if hasattr(self, "block") and self.block.size <= self._MOST_KEPT:
+            self._spare[self.size > self._LARGE].append((self.address, self.block))
 
 
 @intrinsic
