@@ -1,6 +1,7 @@
 """`rvnn train` under `mpiexec`: its processes train one model together."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -44,4 +45,5 @@ def ending_together(communicator: Any) -> Iterator[None]:
         if communicator is None:
             raise
         note(f"Error in process {communicator.Get_rank()}: {explain(error)}")
+        time.sleep(1)  # or the launcher may end before it has passed the message on
         communicator.Abort(1)
