@@ -57,6 +57,7 @@ class Tape:
 
     def __exit__(self, *error: object) -> None:
         _active.reset(self._outer)
+        del self._outer  # it holds the outer tape, which a cell's recording would keep alive with all its batch
 
     def apply(self, op: Op, inputs: Sequence[Tensor]) -> Tensor:
         arrays = [tensor.data for tensor in inputs]
