@@ -64,11 +64,9 @@ Opcode = IntEnum(
         # a term of a weight's gradient, summed over all rows of routine `index`
         "OUTER",
         "QUADRATIC_OUTER",
-        "SCATTER_ROWS",  # b, into the row of the node's category; with a `width`, a bᵀ, which is width by depth
+        "SCATTER_ROWS",  # b, into the row of the node's category
         # LANE_OPCODES
         "ACCUMULATE",  # add b to the gradient of weight `index` at once, by category if it is a TABLE
-        "TABLE_MATMUL",  # MATMUL with, for a, the row of c that the node's category picks
-        "TABLE_MATMUL_TRANSPOSED",
         # on columns index:index + depth of the rows M of a node's memory; a score or a weight belongs to one row
         "MEMORY_PRESENT",  # 1 for each row that the node has
         "MEMORY_DOT",  # M a
@@ -133,8 +131,9 @@ INSTRUCTION = np.dtype(
 ROUTINE = integers("forward backward end kept child_kept")
 # A ROW is (1, columns) and a TABLE (rows, columns); they lie at `shift` in Space.WEIGHTS, with padded rows.
 # A MATRIX is (rows, columns), and a QUADRATIC (rows, columns, columns).
+# With LANE_OPCODES, a MATRIX may be a stack of `layers`, of which each node takes that of its category.
 # Instructions terms:end give its gradient.
-WEIGHT = integers("form rows columns shift terms end")
+WEIGHT = integers("form layers rows columns shift terms end")
 
 # A schedule is one int32 array: this header, then the sections whose positions it gives.
 SCHEDULE = np.dtype(

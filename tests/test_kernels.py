@@ -1,8 +1,9 @@
-"""Sizes that cross the kernels' blocks, and their own exp, tanh and sigmoid."""
+"""Sizes that cross the kernels' blocks, and their own exp, log, tanh and sigmoid."""
 
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from oracles import (
 from strategies import chain, from_arity, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
-from rvnn_kernels.cpu.memory import Workspace, address_of
+from rvnn_kernels.cpu.memory import Workspace, address_of, warm_empty
 from rvnn_kernels.cpu.vectors import VECTOR_BYTES
 
 LARGE = {
@@ -64,7 +65,7 @@ def compiled(function, x):
     return rv.fold(Mapping(function), rv.parse_trees("(0 a)"), x[None], runner="compiled").data[0]
 
 
-FUNCTIONS = {"exp": np.exp, "tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.exp(-x))}
+FUNCTIONS = {"exp": np.exp, "log": np.log, "tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.exp(-x))}
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -72,7 +73,9 @@ FUNCTIONS = {"exp": np.exp, "tanh": np.tanh, "sigmoid": lambda x: 1 / (1 + np.ex
 def test_accuracy_over_the_whole_range(name, dtype):
     info = np.finfo(dtype)
     edge = 1.1 * float(np.log(info.max))
-    sizes = np.concatenate([np.geomspace(float(info.tiny), float(info.max) / 2, 5000), np.linspace(0, edge, 20_000)])
+    sizes = np.concatenate(
+        [np.geomspace(float(info.smallest_subnormal), float(info.max) / 2, 5000), np.linspace(0, edge, 20_000)]
+    )
     x = np.concatenate([sizes, -sizes, np.linspace(-3, 3, 10_000)]).astype(dtype)
     with np.errstate(all="ignore"):
         expected = FUNCTIONS[name](x.astype(np.longdouble)).astype(dtype)
@@ -124,3 +127,23 @@ def test_a_large_workspace_is_reused_however_many_small_ones_wait():
     block = large.block
     del small, large
     assert Workspace(1 << 25).block is block
+
+
+def test_an_array_in_a_workspace_keeps_it_until_its_last_view_goes():
+    shape, dtype = (300, 1000), np.dtype(np.float32)
+    first = warm_empty(shape, dtype)
+    address, row = address_of(first), first[0]
+    del first
+    second = warm_empty(shape, dtype)
+    assert not np.shares_memory(second, row)
+    del row
+    assert address_of(warm_empty(shape, dtype)) == address
+
+
+def test_a_cell_does_not_keep_the_tape_that_it_was_recorded_under():
+    forest, cell = random_forest(2, 3), strong_cell("treernn", 3)
+    with rv.Tape() as tape:
+        rv.fold(cell, forest, word_table(forest, 3), forest.tokens)
+    gone = weakref.ref(tape)
+    del tape
+    assert gone() is None

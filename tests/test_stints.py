@@ -23,7 +23,7 @@ class Tied(rv.TreeRNN):
     ("settings", "y", "fused"),
     [
         *(({"cell": cell}, None, True) for cell in ("treernn", "rntn", "treelstm", "average", "rnn")),
-        ({"cell": "surnn", "dim": 8}, None, True),
+        ({"cell": "surnn", "dim": 9}, None, True),
         ({"cell": "treelstm", "dim": 120, "batch_size": 2, "epochs": 1}, None, True),
         ({"dim": 32, "batch_size": 7, "optimizer": "adam", "word_optimizer": "sgd"}, ROOTS, True),
         ({"batch_size": 1, "class_weight": "balanced", "word_learning_rate": 0}, None, True),
@@ -78,10 +78,30 @@ def test_threads_sweep_their_own_trees(name, at, depth, set_threads):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("dim", [16, 47, 52])
-def test_rows_of_one_category_go_through_its_matrix_together(dim, dtype, set_threads):
+@pytest.mark.parametrize(
+    ("dim", "count", "trees"), [(16, 4, 150), (47, 4, 40), (21, 150, 150), (135, 3, 2), (135, 3, 40)]
+)
+def test_rows_of_one_category_go_through_its_matrix_together(dim, count, trees, dtype, set_threads):
     set_threads(2)
-    forest, cell = random_forest(40, 12), strong_cell("surnn", dim, dim, dtype, gain=0.7, categories=4)
-    table, categories = word_table(forest, dim, dtype), np.random.default_rng(0).integers(-1, 3, forest.n_nodes)
+    forest, cell = random_forest(trees, 12), strong_cell("surnn", dim, dim, dtype, gain=0.7, categories=count)
+    table, categories = word_table(forest, dim, dtype), np.random.default_rng(0).integers(-1, count - 1, forest.n_nodes)
     expected = fold_all(cell, forest, table, categories=categories, runner="reference")
     assert_all_close(fold_all(cell, forest, table, categories=categories), expected)
+
+
+class Reusing(rv.SURNN):
+    """Takes its category's matrix in every way but the plain one."""
+
+    def binary(self, left, right, category):
+        matrix = self.W[category]
+        both = matrix.T @ left + right @ self.W[category] + self.W[category].T @ right
+        return rv.tanh(
+            matrix @ both + matrix[:, 0] + (self.W[category] @ rv.concat(both[:, None], both[:, None]))[:, 1]
+        )
+
+
+def test_a_categorys_matrix_serves_other_ops_too():
+    forest, cell = random_forest(9, 6), Reusing(5, rng=0, categories=3).astype(np.float64)
+    table, categories = word_table(forest, 5), np.arange(forest.n_nodes) % 4 - 1
+    expected = fold_all(cell, forest, table, categories=categories, runner="reference")
+    assert_all_close(fold_all(cell, forest, table, categories=categories, runner="compiled"), expected)

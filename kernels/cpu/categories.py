@@ -1,4 +1,4 @@
-"""Products of vectors with a matrix that each node's category picks. Rows of one category go through it together."""
+"""The gradient of a stack of matrices. Rows of one category are gathered, and go through one product."""
 
 from typing import Any
 
@@ -6,24 +6,14 @@ from ..program import padded
 from .compiling import helper
 from .memory import at, stack_integers, vector_length
 from .product import product
-from .rows import clear, copy, transpose_block
+from .rows import copy
 
-MOST_ROWS = 128
-LEAST_SIZE = 4096  # of a matrix; with a smaller one, moving the rows costs what it saves
-
-
-def scratch_size(height: int, depth: int, count: int) -> int:
-    return MOST_ROWS * (padded(height, 2 * count) + padded(depth, 2 * count))
+MOST_ROWS = 512
+_GROUP_ROWS = 128
 
 
-@helper
-def _next_group(waiting: Any, rows: int, most: int, group: Any) -> tuple[int, int]:
-    """Move up to `most` rows of the first waiting category to `group`. Returns it and their number, or 0 at the end."""
-    category, size = -1, 0
-    for row in range(rows):
-        if waiting[row] >= 0 and size < most and (size == 0 or waiting[row] == category):
-            category, waiting[row], group[size], size = waiting[row], -1, row, size + 1
-    return category, size
+def scratch_size(height: int, width: int, count: int) -> int:
+    return _GROUP_ROWS * (padded(height, 2 * count) + count + padded(width, 2 * count))
 
 
 @helper
@@ -33,59 +23,26 @@ def _gather(out: Any, stride: int, rows: Any, rows_stride: int, group: Any, size
 
 
 @helper
-def _turn(out: Any, out_stride: int, rows: Any, stride: int, height: int, width: int) -> None:
-    for i in range(0, height, vector_length(out)):
-        for j in range(0, width, vector_length(out)):
-            transpose_block(at(out, j * out_stride + i), out_stride, at(rows, i * stride + j), stride)
-
-
-@helper
-def multiply(
-    step: Any, turned: bool, categories: Any, node: Any, rows: int, out: Any, x: Any, table: Any, scratch: Any
+def add_outer(
+    term: Any, weight: Any, categories: Any, node: Any, rows: int, height: int, a: Any, b: Any, out: Any, scratch: Any
 ) -> None:
-    """out = W x, or Wᵀ x if `turned`, for at most MOST_ROWS rows."""
-    waiting, group, panel = stack_integers(MOST_ROWS), stack_integers(MOST_ROWS), 2 * vector_length(out)
-    width, depth, stride = step.width, step.depth, padded(max(step.width, step.depth), panel)
+    """Add a bᵀ to `height` rows of the layer of each row's category, for at most MOST_ROWS rows."""
+    waiting, group, count = stack_integers(MOST_ROWS), stack_integers(MOST_ROWS), vector_length(a)
+    width, panel, left = weight.columns, 2 * count, 0
+    a_stride, stride = padded(height, panel) + count, padded(width, count)  # odd in vectors, to spread over the cache
+    panels = at(scratch, _GROUP_ROWS * a_stride)
     for row in range(rows):
-        waiting[row] = categories[node[row]]
-        if waiting[row] < 0:
-            clear(at(out, row * step.out.stride), width)
-    given, results, columns, sums = (
-        scratch,
-        at(scratch, panel * stride),
-        at(scratch, 2 * panel * stride),
-        at(scratch, 3 * panel * stride),
-    )
-    category, size = _next_group(waiting, rows, panel, group)
-    while size:
-        matrix = at(table, category * step.c.stride)
-        _gather(given, stride, x, step.b.stride, group, size, depth)
-        if turned:
-            product(size, width, depth, given, stride, 1, matrix, panel, width, False, results, 0, results, stride)
-        else:  # W is not packed, so the rows become the panel
-            _turn(columns, panel, given, stride, size, depth)
-            product(width, size, depth, matrix, depth, 1, columns, 0, panel, False, sums, 0, sums, panel)
-            _turn(results, stride, sums, panel, width, size)
-        for k in range(size):
-            copy(at(out, group[k] * step.out.stride), at(results, k * stride), width)
-        category, size = _next_group(waiting, rows, panel, group)
-
-
-@helper
-def add_outer(term: Any, categories: Any, node: Any, rows: int, a: Any, b: Any, table: Any, scratch: Any) -> None:
-    """Add a bᵀ to each row's matrix, which is `term.width` by `term.depth`: whole vectors wide."""
-    waiting, group, panel = stack_integers(MOST_ROWS), stack_integers(MOST_ROWS), 2 * vector_length(a)
-    height, width = term.width, term.depth
-    a_stride, b_stride = padded(height, panel), padded(width, panel)
-    for row in range(rows):
-        waiting[row] = categories[node[row]]
-    category, size = _next_group(waiting, rows, MOST_ROWS, group)
-    while size:
-        panels, total = at(scratch, MOST_ROWS * a_stride), at(table, category * height * width)
+        waiting[left], left = row, left + (categories[node[row]] >= 0)
+    while left:
+        category, size, unseen, left = categories[node[waiting[0]]], 0, left, 0
+        for i in range(unseen):
+            row = group[size] = waiting[left] = waiting[i]
+            joins = (categories[node[row]] == category) & (size < _GROUP_ROWS)
+            size, left = size + joins, left + 1 - joins
         _gather(scratch, a_stride, a, term.a.stride, group, size, height)
-        for left in range(0, b_stride, panel):
-            _gather(at(panels, left * size), panel, at(b, left), term.b.stride, group, size, min(panel, width - left))
+        for i in range(0, width, panel):
+            _gather(at(panels, i * size), panel, at(b, i), term.b.stride, group, size, min(panel, width - i))
+        sums = at(out, category * weight.rows * stride)
         product(
-            height, width, size, scratch, 1, a_stride, panels, size * panel, panel, True, total, width, total, width
+            height, width, size, scratch, 1, a_stride, panels, size * panel, panel, True, sums, stride, sums, stride
         )
-        category, size = _next_group(waiting, rows, MOST_ROWS, group)

@@ -56,6 +56,11 @@ def _build(compiler: Callable[..., Any], function: Any, signature: Any, what: st
         return compiler(signature, cache=kept, **_OPTIONS, **options)(function)
 
 
+def given(kind: Any, ndim: int = 1) -> Any:
+    """The type of a contiguous array that a function only reads."""
+    return numba.types.Array(kind, ndim, "C", readonly=True)
+
+
 def compile_function(function: Any, signature: Any, what: str) -> Any:
     """A function for Python to call. It releases the GIL."""
     return _build(numba.njit, function, signature, what, nogil=True)

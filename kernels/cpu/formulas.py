@@ -1,7 +1,7 @@
-"""The elementwise opcodes as formulas on vectors. Numba does not vectorise exp or tanh, so they are spelled out."""
+"""The elementwise opcodes as formulas on vectors. Numba vectorises no exp, log or tanh, so they are spelled out."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -25,41 +25,70 @@ def _clamp(x: Value, low: float, high: float) -> Value:
     return (x > high).choose(x.like(high), x)
 
 
-def _split_exp(x: Value, halve: bool = False) -> tuple[Value, Value]:
-    """(s, e) with exp(x) = s (1 + e), where s is a power of two and |e| < 0.42. `halve` gives s / 2."""
+def _reduced(x: Value, factor: int, halve: bool = False) -> tuple[Value, Value]:
+    """(s, r) with exp(factor x) = s exp(factor r), where s is a power of two. `halve` gives s / 2."""
     info = _format(x)
-    # Adding this rounds x / ln 2 to a whole number, and leaves the biased exponent in the lowest bits.
+    # Adding this rounds to a whole number, and leaves the biased exponent in the lowest bits.
     rounder = 1.5 * 2.0**info.nmant + info.maxexp - 1 - halve
-    rounded = x.fma(1 / math.log(2), rounder)
+    rounded = x.fma(factor / math.log(2), rounder)
     whole = rounded - rounder
-    rest = whole.fma(-_LN2_LOW, whole.fma(-_LN2_HIGH, x))
-    bits = Value(builder().bitcast(rounded.ir, ir.VectorType(ir.IntType(info.bits), x.count)))
-    scale = Value(builder().bitcast((bits << info.nmant).ir, x.ir.type))
-    degree = 7 if info.bits == 32 else 13  # the Taylor series is then exact to rounding
-    series = x.like(1 / math.factorial(degree))
-    for power in range(degree - 1, 1, -1):
-        series = series.fma(rest, 1 / math.factorial(power))
-    return scale, series.fma(rest * rest, rest)
+    rest = whole.fma(-_LN2_LOW / factor, whole.fma(-_LN2_HIGH / factor, x))
+    return (rounded.as_integers() << info.nmant).as_floats(x), rest
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total.fma(x, coefficient)
+    return total
+
+
+def _pade(rest: Value, factor: int) -> tuple[Value, Value]:
+    """(a, b) with exp(factor r) = (a + b r) / (a - b r), exact to rounding. It suits a formula that divides anyway."""
+    n = 3 if _format(rest).bits == 32 else 6
+    terms = [math.comb(n, k) / math.perm(2 * n, k) * factor**k for k in range(n + 1)]
+    square = rest * rest
+    return _polynomial(square, terms[::2]), _polynomial(square, terms[1::2])
 
 
 def exp(x: Value) -> Value:
     # Half the scale, doubled at the end, reaches both ends: the lowest gives 0 and the highest overflows.
     info = _format(x)
-    scale, excess = _split_exp(_clamp(x, info.minexp * math.log(2), (info.maxexp + 0.2) * math.log(2)), halve=True)
-    half = scale.fma(excess, scale)
+    scale, rest = _reduced(_clamp(x, info.minexp * math.log(2), (info.maxexp + 0.2) * math.log(2)), 1, halve=True)
+    degree = 7 if info.bits == 32 else 13  # the Taylor series is then exact to rounding
+    series = _polynomial(rest, [1 / math.factorial(power) for power in range(2, degree + 1)])
+    half = scale.fma(series.fma(rest * rest, rest), scale)
     return half + half
 
 
 def tanh(x: Value) -> Value:
-    scale, excess = _split_exp(_clamp(x + x, -40, 40))
-    grown = scale.fma(excess, scale - 1)  # exp(2x) - 1, without cancellation near 0
-    return grown / (grown + 2)
+    scale, rest = _reduced(_clamp(x, -20, 20), 2)
+    even, odd = _pade(rest, 2)
+    odd, less, more = odd * rest, scale - 1, scale + 1  # near 0 the scale is 1, so nothing cancels
+    return less.fma(even, more * odd) / more.fma(even, less * odd)
 
 
 def sigmoid(x: Value) -> Value:
-    limit = -_format(x).minexp * math.log(2) - 1
-    scale, excess = _split_exp(_clamp(-x, -limit, limit))
-    return (x < -limit).choose(x.like(0), 1 / scale.fma(excess, scale + 1))
+    # At the ends the scale is infinite or 0, which gives exactly 0 or 1.
+    info = _format(x)
+    scale, rest = _reduced(_clamp(x, -info.maxexp * math.log(2), (info.maxexp - 1) * math.log(2)), -1)
+    even, odd = _pade(rest, -1)
+    below = (-odd).fma(rest, even)
+    return below / scale.fma(odd.fma(rest, even), below)
+
+
+def log(x: Value) -> Value:
+    info = _format(x)
+    is_tiny = x < float(info.tiny)
+    bits = is_tiny.choose(x * 2.0**info.nmant, x).as_integers()
+    # x = 2^exponent m, with m between √½ and √2, and log m = 2 artanh(z).
+    exponent = (bits - int(info.dtype.type(math.sqrt(0.5)).view(f"i{info.bits // 8}"))) >> info.nmant
+    m = (bits - (exponent << info.nmant)).as_floats(x)
+    whole = Value(builder().sitofp(exponent.ir, x.ir.type)) - is_tiny.choose(x.like(info.nmant), 0)
+    z = (m - 1) / (m + 1)
+    series = _polynomial(z * z, [2 / (2 * k + 1) for k in range(5 if info.bits == 32 else 11)])
+    result = (x < math.inf).choose(whole.fma(_LN2_HIGH, z.fma(series, whole * _LN2_LOW)), x)
+    return (x > 0).choose(result, x.compare("==", 0).choose(x.like(-math.inf), math.nan))
 
 
 def maximum(a: Value, b: Value) -> Value:
@@ -85,4 +114,5 @@ FORMULAS: dict[int, Callable[..., Value]] = {
     Opcode.EXP: exp,
     Opcode.TANH: tanh,
     Opcode.SIGMOID: sigmoid,
+    Opcode.LOG: log,
 }

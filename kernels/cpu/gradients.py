@@ -17,7 +17,7 @@ from .product import TILE_ROWS, product
 from .rows import add_into, clear, copy
 from .symmetry import pair_count, unfold_symmetric
 
-_ROWS_AT_ONCE = categories.MOST_ROWS
+_ROWS_AT_ONCE = 128
 _COLUMNS_AT_ONCE = 320
 SCRATCH_SIZE = _ROWS_AT_ONCE * _COLUMNS_AT_ONCE
 
@@ -75,14 +75,16 @@ def sum_own_rows(job: Any, frame: Any, thread: int, scratch: Any) -> None:
         # Either the batch's rows are cut, or the weight.
         lane, lanes = (0, 1) if place.divided else (thread, job.lanes)
         part, parts = (thread, job.lanes * job.crew) if place.divided else (0, 1)
-        adds, is_quadratic = weight.form in (Form.ROW, Form.TABLE), weight.form == Form.QUADRATIC
+        adds, is_quadratic = weight.form in (Form.ROW, Form.TABLE) or weight.layers > 0, weight.form == Form.QUADRATIC
         d, m, stride = weight.rows, weight.columns, _partial_stride(weight, count)
-        most = quadratic.ROWS_AT_ONCE if is_quadratic else _ROWS_AT_ONCE
+        most = quadratic.ROWS_AT_ONCE if is_quadratic else categories.MOST_ROWS if weight.layers else _ROWS_AT_ONCE
         out = at(pointer(job.partials, scratch), lane * job.partial_size + place.partial)
         if place.divided and not is_quadratic:
             out = at(pointer(job.gradients, scratch), place.gradient)
         own = share(stride, 2 * count, part, parts) if is_quadratic else share(d, TILE_ROWS, part, parts)
         top, size = own[0], own[1] - own[0]
+        for layer in range(weight.layers):
+            clear(at(out, (layer * d + top) * stride), size * stride)
         for number in range(weight.terms, weight.end):
             term = instruction_at(job.instructions, number)
             starts = section(job, plan.routine_reads if term.per_child else plan.routine_start)
@@ -92,18 +94,16 @@ def sum_own_rows(job: Any, frame: Any, thread: int, scratch: Any) -> None:
             while row < end and term.opcode != Opcode.ACCUMULATE:
                 n = (end - row) // (padded(end - row, most) // most)
                 a, b = at(locate(frame, term.a, out), row * a_stride), at(locate(frame, term.b, out), row * b_stride)
+                node, own_rows = at(section(job, plan.node), starts[term.index] + row), at(out, top * stride)
                 if is_quadratic:
                     quadratic.add_gradient(n, d, m, own, b, b_stride, a, a_stride, adds, out, scratch)
                 elif weight.form == Form.TABLE:
-                    node = at(section(job, plan.node), starts[term.index] + row)
-                    if term.width:
-                        categories.add_outer(term, pointer(job.categories, node), node, n, a, b, out, scratch)
-                    else:
-                        add_rows(job, w, lane, node, n, b, b_stride)
+                    add_rows(job, w, lane, node, n, b, b_stride)
+                elif weight.layers:
+                    chosen = pointer(job.categories, node)
+                    categories.add_outer(term, weight, chosen, node, n, size, at(a, top), b, own_rows, scratch)
                 else:
-                    _add_outer(
-                        n, size, m, at(a, top), a_stride, b, b_stride, adds, at(out, top * stride), stride, scratch
-                    )
+                    _add_outer(n, size, m, at(a, top), a_stride, b, b_stride, adds, own_rows, stride, scratch)
                 row, adds = row + n, True
         if not adds:
             across = d if is_quadratic else stride
@@ -142,7 +142,9 @@ def sum_lanes(job: Any, thread: int, scratch: Any) -> None:
             at(pointer(job.gradients, scratch), place.gradient),
             at(pointer(job.partials, scratch), place.partial),
         )
-        first, end = share(weight.rows if weight.terms < weight.end else 0, 2 * count, thread, threads)
+        first, end = share(
+            weight.rows * max(1, weight.layers) * (weight.terms < weight.end), 2 * count, thread, threads
+        )
         for top in range(first, end, 2 * count):
             height = min(2 * count, end - top)
             if weight.form == Form.QUADRATIC:

@@ -1,13 +1,12 @@
 """Run a routine's instructions on one block of rows."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..noise import noise, row_key
 from ..program import Form, Opcode, padded
-from . import categories, matrices
+from . import matrices
 from .compiling import helper
 from .frame import locate
 from .job import MEMORY_CALL, instruction_at, place_at, schedule_at, section, weight_at
@@ -112,23 +111,13 @@ def _dropout(job: Any, step: Any, node: Any, read_start: Any, nodes: int, out: A
 
 
 @helper
-def _on_matrices(job: Any, step: Any, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
-    opcode, height = step.opcode, step.width // step.index
-    transposed = opcode in (Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL_TRANSPOSED)
-    if opcode >= Opcode.TABLE_MATMUL and step.index == 1 and height * step.depth >= categories.LEAST_SIZE and rows > 3:
-        for r in range(0, rows, categories.MOST_ROWS):
-            n, x, result = min(categories.MOST_ROWS, rows - r), at(b, r * step.b.stride), at(out, r * step.out.stride)
-            categories.multiply(step, transposed, pointer(job.categories, node), at(node, r), n, result, x, c, scratch)
-        return
-    for r in range(rows):
-        category = pointer(job.categories, node)[node[r]] if opcode >= Opcode.TABLE_MATMUL else 0
-        if opcode == Opcode.TRANSPOSE:
+def _on_matrices(step: Any, rows: int, out: Any, a: Any, b: Any, scratch: Any) -> None:
+    height, turned = step.width // step.index, step.opcode == Opcode.MATMUL_TRANSPOSED
+    for _ in range(rows):
+        if step.opcode == Opcode.TRANSPOSE:
             matrices.transpose(out, a, height, step.index)
-        elif category < 0:
-            clear(out, step.width)
         else:
-            left = at(c, category * step.c.stride) if opcode >= Opcode.TABLE_MATMUL else a
-            matrices.multiply(out, left, b, transposed, height, step.index, step.depth, scratch)
+            matrices.multiply(out, a, b, turned, height, step.index, step.depth, scratch)
         out, a, b = at(out, step.out.stride), at(a, step.a.stride), at(b, step.b.stride)
 
 
@@ -156,12 +145,8 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
         rows = read_start[nodes] - read_start[0] if step.per_child else nodes
         out, a = locate(frame, step.out, scratch), locate(frame, step.a, scratch)
         b, c = locate(frame, step.b, scratch), locate(frame, step.c, scratch)
-        if opcode < Opcode.LOG:
+        if opcode <= Opcode.LOG:
             elementwise(opcode, rows, width, out, step.out.stride, a, step.a.stride, b, step.b.stride, c, step.c.stride)
-        elif opcode == Opcode.LOG:
-            for r in range(rows):
-                for column in range(width):
-                    out[r * step.out.stride + column] = math.log(a[r * step.a.stride + column])
         elif opcode == Opcode.REPEAT:
             repeat(rows, width, out, step.out.stride, a, step.a.stride)
         elif opcode <= Opcode.MAX:
@@ -179,9 +164,9 @@ def run_block(job: Any, frame: Any, start: int, stop: int, first: int, nodes: in
             call[0], call[1], call[2] = address_at(job), number, address_at(node)
             call[3], call[4], call[5], call[6] = address_at(out), address_at(a), address_at(b), address_at(c)
             call_kernel(pointer(job.memory, number)[0], address_at(call), rows, lane)
-        elif opcode <= Opcode.TRANSPOSE or opcode >= Opcode.TABLE_MATMUL:
-            _on_matrices(job, step, node, rows, out, a, b, c, scratch)
+        elif opcode <= Opcode.TRANSPOSE:
+            _on_matrices(step, rows, out, a, b, scratch)
         elif opcode == Opcode.ACCUMULATE:
             add_rows(job, step.index, lane, node, rows, b, step.b.stride)
         else:
-            run_weighted(job, number, rows, out, a, b, c, scratch)
+            run_weighted(job, number, node, rows, out, a, b, c, scratch)

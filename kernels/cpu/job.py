@@ -20,7 +20,8 @@ JOB = integers(
 )
 # Where a weight is: its address, and the offsets of its packed forms, its gradient, and each lane's part of that.
 # A crew shares the products of a `crewed` weight. The gradient of a `divided` one is shared out by its numbers.
-PLACE = integers("source panels transposed_panels gradient partial crewed divided")
+# The packed layers of a stack are `layer_size` apart. First comes one of zeros, for the category -1.
+PLACE = integers("source panels transposed_panels layer_size gradient partial crewed divided")
 # The opcodes on a memory have a kernel of their own, compiled only for cells that use them. `job.memory` leads to a
 # record that starts with that kernel's address, and the kernel is given these integers.
 MEMORY_CALL = integers("job instruction nodes out a b c")

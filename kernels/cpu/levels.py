@@ -13,27 +13,35 @@ import numpy as np
 from ..program import SCHEDULE, Schedule, Stage, integers, padded
 from .compiling import compile_kernel, helper
 from .job import schedule_at
-from .memory import CACHE_LINE, Workspace, address_of, at, pick, pointer, record_reader
+from .memory import CACHE_LINE, Workspace, address_of, address_or_none, at, pick, pointer, record_reader, warm_empty
 from .needs import downward, upward
+from .subtrees import merge_subtrees
 from .threads import get_threads, launch, launch_all
 
-READS_INPUT, SHAREABLE = 1, 2  # a routine's flags; a shareable one gives the same state for the same input
+# A routine's flags. A shareable one gives the same state for the same input and children, so equal leaves have one row.
+# If it is also merged, so have the equal subtrees of a lane.
+READS_INPUT, SHAREABLE, MERGED = 1, 2, 4
 NODES, ROOTS, LEAVES = range(3)  # where the head runs
+_MOST_GROUP_BITS = 6  # within a level, rows are sorted by that many bits of their category
+_INT32 = np.dtype(np.int32)
 _HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 REQUEST = integers(
-    "offsets arity ids choice flags out memory own_kinds trees lanes kinds routines table_rows scored backward top_down"
+    "offsets arity ids choice flags out memory own_kinds categories "
+    "trees lanes kinds routines table_rows scored backward top_down"
 )
 request_at, _pack = record_reader(REQUEST), struct.Struct(f"{REQUEST.itemsize // 8}q").pack
 
 
 @helper
 def _assign_lanes(offsets: Any, trees: int, lanes: int, lane_of: Any, load: Any) -> None:
-    """Lanes own whole trees. Unless that would take long, the largest go first, each to the lightest lane."""
-    nodes = offsets[trees]
-    if lanes == 1 or lanes > 64:
+    """Lanes own whole trees: a run of them if that is even enough. Else the largest go first, each to the lightest."""
+    nodes, largest = offsets[trees], 0
+    for tree in range(trees):
+        largest = max(largest, offsets[tree + 1] - offsets[tree])
+    if lanes == 1 or lanes > 64 or 16 * lanes * largest < nodes:
         for tree in range(trees):
-            lane_of[tree] = offsets[tree] * lanes // nodes
+            lane_of[tree] = (offsets[tree] + offsets[tree + 1]) * lanes // (2 * nodes)
         return
     for lane in range(lanes):
         load[lane] = 0
@@ -79,22 +87,22 @@ def _add_task(tasks: Any, count: int, routine: int, first: int, end: int) -> int
 
 
 @helper
-def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: int) -> None:
-    """`starts[2 * bucket]` is the first row of a bucket."""
+def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: int, step: int) -> None:
+    """`starts[step * (routine * levels + level)]` is the first row of that routine at that level."""
     task_start, tasks, count = at(base, plan.task_start), at(base, plan.tasks), 0
     lanes, rows, levels = plan.lanes, plan.rows, level_start[plan.lanes]
     for lane in range(lanes):
         task_start[lane] = count
         for routine in range(routines):  # leaves are shared out evenly, which mostly matches their trees' lanes
-            first, size = starts[2 * routine * levels], starts[2 * (routine * levels + lanes)]
+            first, size = starts[step * routine * levels], starts[step * (routine * levels + lanes)]
             size -= first
             count = _add_task(tasks, count, routine, first + size * lane // lanes, first + size * (lane + 1) // lanes)
     for lane in range(lanes):
         task_start[lanes + lane] = count
         for level in range(level_start[lane], level_start[lane + 1]):
             for routine in range(routines):
-                bucket = at(starts, 2 * (routine * levels + level))
-                count = _add_task(tasks, count, routine, bucket[0], bucket[2])
+                bucket = at(starts, step * (routine * levels + level))
+                count = _add_task(tasks, count, routine, bucket[0], bucket[step])
     for lane in range(lanes):
         task_start[2 * lanes + lane] = count
         first, end = plan.head_rows * lane // lanes, plan.head_rows * (lane + 1) // lanes
@@ -156,7 +164,7 @@ def _schedule(address: int, phase: int, number: int) -> None:
         tree_height[tree], level_start[lane_of[tree] + 1] = tallest, max(level_start[lane_of[tree] + 1], tallest)
 
     # Number the distinct words. A leaf that repeats a word is owned by the first, and gets no row of its own.
-    slots, touched, rows, first_leaf = 16, 0, nodes, row_of
+    slots, touched, first_leaf = 16, 0, row_of
     while slots < 4 * min(word_count, table_rows):
         slots *= 2
     _fill(table, slots, -1)
@@ -169,28 +177,44 @@ def _schedule(address: int, phase: int, number: int) -> None:
             slot = (slot + 1) & (slots - 1)
         number = table[slot] = word_of[node] = pick(table[slot] < 0, touched, table[slot])
         touched += number == touched
-        if flags[routine_of[node]] & SHAREABLE:
+        if (flags[routine_of[node]] & SHAREABLE != 0) & (kind[node] == 0):
             owner[node] = first_leaf[number] = pick(first_leaf[number] < 0, node, first_leaf[number])
-            rows -= owner[node] != node
+    merges = False
+    for routine in range(routines):
+        merges |= flags[routine] & MERGED != 0
+    for lane in range(lanes if merges else 0):
+        merge_subtrees(
+            offsets, trees, lane_of, lane, arity, needs, routine_of, word_of, flags, MERGED, owner, row_of, table
+        )
 
-    # A bucket is one routine at one level. First come each lane's leaves, then each lane's higher levels.
+    # First come each lane's leaves, then each lane's higher levels.
     level_start[0] = lanes
     for lane in range(lanes):
         level_start[lane + 1] += level_start[lane]
-    levels, starts = level_start[lanes], table  # for each bucket, its first row and first read
-    spare = routines * levels
-    _fill(starts, 2 * spare + 4, 0)
+    levels, level_of = level_start[lanes], bucket_of
     for tree in range(trees):
         # Each tree is stretched to the height of its lane, or the top levels would hold a node or two each.
-        lane = lane_of[tree]
-        stretch = ((level_start[lane + 1] - level_start[lane]) << 16) // max(1, tree_height[tree])
+        lane, first = lane_of[tree], level_start[lane_of[tree]]
+        stretch = ((level_start[lane + 1] - first) << 16) // max(1, tree_height[tree])
         for node in range(offsets[tree], offsets[tree + 1]):
-            level = pick(bucket_of[node] > 0, level_start[lane] + (bucket_of[node] * stretch >> 16) - 1, lane)
-            bucket = bucket_of[node] = pick(owner[node] == node, routine_of[node] * levels + level, spare)
-            starts[2 * bucket + 2] += 1
-            starts[2 * bucket + 3] += min(kind[node], most_needed)
+            level_of[node] = pick(bucket_of[node] > 0, first + (bucket_of[node] * stretch >> 16) - 1, lane)
+    for node in range(nodes if merges else 0):  # a subtree must be ready for each of its uses
+        level_of[owner[node]] = min(level_of[owner[node]], level_of[node] + levels * (kind[node] == 0))
+
+    # A bucket is one routine at one level, and one group of categories.
+    bits, categories = 0, pointer(job.categories, small) if job.categories else ids
+    while job.categories and bits < _MOST_GROUP_BITS and levels << (bits + 2) <= nodes:
+        bits += 1
+    spare, step, starts = routines * levels << bits, 2 << bits, table  # for each bucket, its first row and first read
+    _fill(starts, 2 * spare + 4, 0)
+    for node in range(nodes):
+        bucket = (routine_of[node] * levels + level_of[node] << bits) + (categories[node] & (1 << bits) - 1)
+        bucket = bucket_of[node] = pick(owner[node] == node, bucket, spare)
+        starts[2 * bucket + 2] += 1
+        starts[2 * bucket + 3] += min(kind[node], most_needed)
     for i in range(2 * spare):
         starts[i + 2] += starts[i]
+    rows, child_reads = np.int64(starts[2 * spare]), starts[2 * spare + 1]
 
     next_row = at(level_start, lanes + 1)  # for each lane, where its rows of the head start
     _fill(next_row, lanes + 1, 0)
@@ -202,8 +226,8 @@ def _schedule(address: int, phase: int, number: int) -> None:
     for lane in range(lanes):
         next_row[lane + 1] += next_row[lane]
     head_rows = next_row[lanes]
-    all_rows, reads = rows + head_rows, nodes - trees + head_rows
-    most_tasks = min(rows, spare) + (routines + 1) * lanes + 1
+    all_rows, reads = rows + head_rows, child_reads + head_rows
+    most_tasks = min(rows, routines * levels) + (routines + 1) * lanes + 1
     forward = (
         routines + 2,
         routines + 2,
@@ -221,9 +245,10 @@ def _schedule(address: int, phase: int, number: int) -> None:
     plan.reads, plan.widest, plan.touched = reads, min(widest, most_needed), touched * backward
     routine_start, routine_reads = at(base, plan.routine_start), at(base, plan.routine_reads)
     for routine in range(routines + 1):
-        routine_start[routine], routine_reads[routine] = starts[2 * routine * levels], starts[2 * routine * levels + 1]
+        bucket = at(starts, step * routine * levels)
+        routine_start[routine], routine_reads[routine] = bucket[0], bucket[1]
     routine_start[routines + 1], routine_reads[routines + 1] = all_rows, reads
-    _list_tasks(plan, base, starts, level_start, routines)
+    _list_tasks(plan, base, starts, level_start, routines, step)
 
     # Give each node its row, and each row the nodes that it reads. The head's first row serves as the spare.
     row_node, row_input, row_word = at(base, plan.node), at(base, plan.input), routine_of
@@ -231,15 +256,15 @@ def _schedule(address: int, phase: int, number: int) -> None:
     words[-1] = -1
     for node in range(nodes):
         bucket, word, count = at(starts, 2 * bucket_of[node]), word_of[node], min(kind[node], most_needed)
-        row, read = bucket[0], bucket[1]
+        row, read, following, count = bucket[0], bucket[1], at(own, count), pick(owner[node] == node, count, 0)
         bucket[0], bucket[1] = row + (owner[node] == node), read + count
         source[pick(count > 0, read + count - 1, reads)], source[pick(count > 0, read, reads)] = own[count - 1], own[0]
         for child in range(1, count - 1):
             source[read + child] = own[child]
         row_node[row], read_start[row], row_input[row] = node, read, words[word]
         row_word[row], row_of[node] = pick(word < 0, touched, word), row
-        row_of[node], own = row_of[owner[node]], at(own, count)
-    for read in range(nodes - trees):
+        row_of[node], own = row_of[owner[node]], following
+    for read in range(child_reads):
         source[read] = row_of[source[read]]
 
     # The head's rows go lane by lane too, so that a state is mostly read on the core that computed it.
@@ -249,7 +274,7 @@ def _schedule(address: int, phase: int, number: int) -> None:
         for node in range(offsets[tree + 1] - 1 if scored == ROOTS else offsets[tree], offsets[tree + 1]):
             if scored != LEAVES or arity[node] == 0:
                 row_node[rows + i], row_input[rows + i] = node, result
-                read_start[rows + i], source[nodes - trees + i] = nodes - trees + i, row_of[node]
+                read_start[rows + i], source[child_reads + i] = child_reads + i, row_of[node]
                 i, result = i + 1, result + 1
         next_row[lane_of[tree]] = i
     read_start[all_rows] = reads
@@ -283,12 +308,11 @@ def request(
     scored: int,
     backward: bool,
     top_down: bool,
-    out: int = 0,
-    memory: int = 0,
-    kinds: int = 0,
+    places: tuple[int, int, int, int] = (0, 0, 0, 0),
 ) -> bytearray:
+    """`places` are the addresses of the result, the working memory, the kinds and the categories."""
     arrays, sizes = map(address_of, (offsets, arity, ids, choice, flags)), (len(choice) - 1, len(flags), table_rows)
-    return bytearray(_pack(*arrays, out, memory, kinds, len(offsets) - 1, lanes, *sizes, scored, backward, top_down))
+    return bytearray(_pack(*arrays, *places, len(offsets) - 1, lanes, *sizes, scored, backward, top_down))
 
 
 def make_schedule(
@@ -303,15 +327,16 @@ def make_schedule(
     backward: bool,
     top_down: bool,
     kinds: np.ndarray | None = None,
+    categories: np.ndarray | None = None,
 ) -> Schedule:
     """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`.
 
     `kinds`, contiguous int32, gives each node's row of `choice` in place of the one that its shape gives.
     """
     length, space = room(len(arity), len(flags), lanes, backward)
-    out, memory = np.empty(length, np.int32), Workspace(space)
-    places = address_of(out), memory.address, 0 if kinds is None else address_of(kinds)
-    job = request(offsets, arity, ids, choice, flags, table_rows, lanes, scored, backward, top_down, *places)
+    out, memory = warm_empty((length,), _INT32), Workspace(space)
+    places = address_of(out), memory.address, address_or_none(kinds), address_or_none(categories)
+    job = request(offsets, arity, ids, choice, flags, table_rows, lanes, scored, backward, top_down, places)
     launch(scheduler().address, job, 0, 1, 1)
     return Schedule(out)
 
@@ -325,6 +350,7 @@ def make_schedules(
     table_rows: int,
     lanes: np.ndarray,
     scored: int,
+    categories: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Schedules for training on each of `len(lanes)` equal runs of the trees, in one array, and where each starts."""
     count, trees = len(lanes), (len(offsets) - 1) // len(lanes)
@@ -332,13 +358,14 @@ def make_schedules(
     own_offsets = offsets[np.arange(0, count * trees, trees)[:, None] + np.arange(trees + 1)] - firsts[:, None]
     lengths, rooms = room(own_offsets[:, -1], len(flags), lanes, True)
     starts, space, threads = lengths.cumsum() - lengths, padded(int(rooms.max()), CACHE_LINE), get_threads()
-    out, memory = np.empty(lengths.sum(), np.int32), Workspace(space * threads)
-    first = request(own_offsets[0], arity, ids, choice, flags, table_rows, 0, scored, True, False, 0, memory.address)
+    out, memory = warm_empty((int(lengths.sum()),), _INT32), Workspace(space * threads)
+    first = request(own_offsets[0], arity, ids, choice, flags, table_rows, 0, scored, True, False)
     jobs = np.frombuffer(first * count, REQUEST)
     jobs["offsets"] = address_of(own_offsets) + own_offsets.strides[0] * np.arange(count)
     jobs["arity"], jobs["ids"] = address_of(arity) + 4 * firsts, address_of(ids) + 4 * firsts
     jobs["out"], jobs["lanes"] = address_of(out) + 4 * starts, lanes
-    jobs["memory"] += space * (np.arange(count) % threads)
+    jobs["categories"] = 0 if categories is None else address_of(categories) + 4 * firsts
+    jobs["memory"] = memory.address + space * (np.arange(count) % threads)
     # Each launch makes one schedule on every thread.
     launches = [
         (scheduler().address, address_of(jobs) + k * jobs.itemsize, 0, 1, min(threads, count - k))

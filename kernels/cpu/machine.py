@@ -12,7 +12,7 @@ from ..program import Form, Opcode, Program, Schedule, padded
 from . import categories as by_category
 from . import gradients, matrices, quadratic, symmetry
 from .job import JOB, PLACE
-from .memory import CACHE_LINE, Workspace, address_of, aligned_zeros
+from .memory import CACHE_LINE, Workspace, address_of, address_or_none, aligned_zeros, warm_empty
 from .packing import pack_kernel
 from .product import TILE_ROWS
 from .replay import GRADIENTS, PHASES, STAGES, replay_kernel
@@ -33,11 +33,12 @@ _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
 _BLOCK_ROWS = 48  # the most rows that go through a routine together
 _CACHE_BYTES = 1 << 18
-_MATMULS = Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED, Opcode.TABLE_MATMUL, Opcode.TABLE_MATMUL_TRANSPOSED
+_MATMULS = Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED
 _PACKED_PER_LANE = 16_384
 _LEAST_CREWED = 32_768  # numbers in a weight, for a share of one row's product to repay the exchange
 _LEAST_DIVIDED = 100_000
 _NUMBERS_PER_TREE = 50_000  # with more in the weights than this for each tree, levels are too thin for lanes
+_LAYERS_IN_A_LEVEL = 4  # of a stack, as a guess
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
 
@@ -89,39 +90,41 @@ class Machine:
         self.gradient_size = self.partial_size = self.work = self.spare_rows = self.crewed_size = 0
         steps = self.program.instructions
         products = steps[np.isin(steps["opcode"], _MATMULS)]
-        picked = steps[np.isin(steps["opcode"], (*_MATMULS[2:], Opcode.SCATTER_ROWS)) & (steps["depth"] > 0)]
-        spare = max(
-            [
-                gradients.SCRATCH_SIZE,
-                *(by_category.scratch_size(rows, depth, count) for rows, depth in picked[["width", "depth"]].tolist()),
-                *(matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()),
-            ]
-        )
-        for w, (form, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
-            width, depth, stride = columns, columns, padded(columns, count)
+        sizes = [matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()]
+        spare = max([gradients.SCRATCH_SIZE, *sizes])
+        self.packed_size = self.program.row_weights
+        for w, (form, layers, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
+            depth, stride, matrices_in_it = columns, padded(columns, count), max(1, layers)
+            shape, strides = (
+                ((layers, rows, columns), (rows * stride, stride, 1)) if layers else ((rows, columns), (stride, 1))
+            )
+            if layers:
+                spare = max(spare, by_category.scratch_size(rows, columns, count))
             if form == Form.QUADRATIC:
                 spare = max(spare, quadratic.scratch_size(columns, count))
                 self.spare_rows = max(self.spare_rows, quadratic.ROWS_AT_ONCE * padded(max(rows, columns), self.line))
-                depth, columns, stride = symmetry.pair_count(columns, count), columns**2, columns**2
+                depth, stride = symmetry.pair_count(columns, count), columns**2
+                shape, strides = (rows, columns, columns), (stride, columns, 1)
             size = 0 if form in (Form.ROW, Form.TABLE) else padded(rows, 2 * count) * padded(depth, 2 * count)
-            crewed, divided = size >= _LEAST_CREWED, size >= _LEAST_DIVIDED
-            self.places[w] = 0, packed, packed + size, self.gradient_size, self.partial_size, crewed, divided
-            self.crewed_size += size * crewed
-            packed += 2 * size
+            crewed, divided = size >= _LEAST_CREWED, size * matrices_in_it >= _LEAST_DIVIDED
+            whole, sums = size * (layers + 1), (self.gradient_size, self.partial_size)
+            self.places[w] = 0, packed, packed + whole, size * bool(layers), *sums, crewed, divided
+            self.crewed_size += size * crewed * min(matrices_in_it, _LAYERS_IN_A_LEVEL)
+            self.packed_size += size * matrices_in_it
+            packed += 2 * whole
             self.work += size
-            shape = (rows, columns) if form != Form.QUADRATIC else (rows, width, width)
-            strides = (stride * itemsize, *[width * itemsize] * (form == Form.QUADRATIC), itemsize)
-            self.gradient_views.append((shape, self.gradient_size * itemsize, strides) if terms < end else None)
+            view = shape, self.gradient_size * itemsize, tuple(itemsize * step for step in strides)
+            self.gradient_views.append(view if terms < end else None)
             if terms < end:
-                self.gradient_size += padded(rows * stride, self.line)
+                self.gradient_size += padded(matrices_in_it * rows * stride, self.line)
                 if form == Form.QUADRATIC or not divided:
-                    self.partial_size += padded(rows * padded(depth, 2 * count), self.line)
+                    self.partial_size += padded(matrices_in_it * rows * padded(depth, 2 * count), self.line)
         self.packed = aligned_zeros(packed, self.program.dtype)
         self.spare_scratch = padded(spare, self.line) + self.spare_rows
-        self.packed_size = self.work + self.program.row_weights
+        weighted_work = self.work
         self.work += int((products["width"] * products["depth"]).sum()) // (3 if self.program.differentiable else 1)
         # Large weights want many rows at a time, and large values want few.
-        room = max(_CACHE_BYTES // itemsize, self.packed_size - self.program.row_weights)
+        room = max(_CACHE_BYTES // itemsize, weighted_work)
         widest = self.program.scratch + int(self.program.routines["kept"].max())
         self.block_rows = TILE_ROWS * int(np.clip(room // (TILE_ROWS * max(1, widest)), 2, _BLOCK_ROWS // TILE_ROWS))
         self.sources: Sequence[np.ndarray] = ()
@@ -190,7 +193,7 @@ class Machine:
         crew = crew if schedule.lanes == 1 else 1
         kept = states + schedule.rows * program.state_stride * size
         space = Workspace(kept + schedule.kept_size(self.kept) * size if program.differentiable else kept)
-        output = np.empty((schedule.head_rows, program.output_width), program.dtype)
+        output = warm_empty((schedule.head_rows, program.output_width), program.dtype)
         job = bytearray(self.job)
         _set_forward(
             job,
@@ -202,8 +205,8 @@ class Machine:
             scratch,
             address_of(schedule.array),
             address_of(inputs),
-            0 if targets is None else address_of(targets),
-            0 if categories is None else address_of(categories),
+            address_or_none(targets),
+            address_or_none(categories),
             address_of(output),
             seed,
             child_rows,
@@ -219,7 +222,7 @@ class Machine:
         input_errors = messages + schedule.reads * program.state_stride * size
         space = Workspace(input_errors + schedule.rows * program.input_stride * size)
         total = self.gradient_size + schedule.touched * program.input_stride
-        block = np.empty(total + 2 * self.line + program.input_width, program.dtype)
+        block = warm_empty((total + 2 * self.line + program.input_width,), program.dtype)
         address = address_of(block)
         start = -address % CACHE_LINE
         address += start

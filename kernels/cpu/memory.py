@@ -1,8 +1,9 @@
 """Raw pointers for Numba. Kernels take addresses, so a call costs no array unpacking and any thread can make it."""
 
 import ctypes
+import math
 from collections import deque
-from typing import Any, ClassVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,6 +15,11 @@ from numba.extending import intrinsic
 from .vectors import I64, VECTOR_BYTES
 
 CACHE_LINE = 64
+_LEAST_LENT = 1 << 17
+# By the power of two: many small blocks, for a step of many passes, a few large ones, and none over 256 MB.
+_spare: list[deque[tuple[int, np.ndarray]]] = [
+    deque(maxlen=16 if power <= 21 else 4 if power <= 25 else 2 if power <= 28 else 0) for power in range(128)
+]
 _pointer_at, _OBJECT_HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 
 
@@ -30,28 +36,47 @@ def address_of(array: np.ndarray) -> int:
     return _pointer_at(id(array) + _OBJECT_HEADER).value
 
 
-class Workspace:
-    """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does."""
+def address_or_none(array: np.ndarray | None) -> int:
+    return 0 if array is None else _pointer_at(id(array) + _OBJECT_HEADER).value
 
-    __slots__ = ("address", "block", "size")
-    # Many small ones, for a step of many passes, and a few large ones.
-    _spare: ClassVar[tuple[deque[tuple[int, np.ndarray]], ...]] = deque(maxlen=16), deque(maxlen=4)
-    _LARGE, _MOST_KEPT = 1 << 23, 1 << 28
+
+class Workspace:
+    """Bytes for a pass. They are handed on when it is dropped, as fresh pages cost more than a small pass does.
+
+    Sizes are rounded up to a power of two, so that batches of like size take the same block. Unused pages cost nothing.
+    """
+
+    __slots__ = ("address", "block", "size", "spare")
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size, power = size, (size - 1).bit_length()
         try:
-            self.address, self.block = self._spare[size > self._LARGE].pop()
-            if self.block.size >= size:
-                return
+            self.spare = _spare[power] or _spare[power + 1]
+            self.address, self.block = self.spare.pop()
         except IndexError:
-            pass
-        self.block = aligned_zeros(size + size // 4, np.dtype(np.uint8))
-        self.address = self.block.ctypes.data
+            self.spare = _spare[power]
+            self.block = aligned_zeros(1 << power if self.spare.maxlen else size, np.dtype(np.uint8))
+            self.address = self.block.ctypes.data
 
     def __del__(self) -> None:
-        if hasattr(self, "block") and self.block.size <= self._MOST_KEPT:
-            self._spare[self.size > self._LARGE].append((self.address, self.block))
+        if hasattr(self, "block"):
+            self.spare.append((self.address, self.block))
+
+
+class _Lent(Workspace):
+    """An array made from this keeps it alive."""
+
+    __slots__ = ("__array_interface__",)
+
+
+def warm_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """`np.empty`, in a Workspace if it is so large that the allocator would take fresh pages for it."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < _LEAST_LENT:
+        return np.empty(shape, dtype)
+    space = _Lent(size)
+    space.__array_interface__ = {"version": 3, "shape": shape, "typestr": dtype.str, "data": (space.address, False)}
+    return np.asarray(space)
 
 
 @intrinsic

@@ -16,11 +16,11 @@ _LEAST_STREAMED = 16_384
 
 
 @helper
-def _pack_matrix(weight: Any, place: Any, packed: Any, scratch: Any, lane: int, lanes: int) -> None:
+def _pack_matrix(weight: Any, place: Any, source: Any, packed: Any, scratch: Any, lane: int, lanes: int) -> None:
     count = vector_length(packed)
     panel, m = 2 * count, weight.columns
     columns = pair_count(m, count) if weight.form == Form.QUADRATIC else m
-    source, square, turned = pointer(place.source, packed), scratch, at(scratch, panel * panel)
+    square, turned = scratch, at(scratch, panel * panel)
     # Taking lines back from the other cores' caches can cost more than writing past them.
     past_caches = lanes > 1 and weight.rows * columns >= _LEAST_STREAMED
     first, end = share(weight.rows, panel, lane, lanes)
@@ -57,12 +57,21 @@ def pack_kernel(dtype: np.dtype) -> Any:
         scratch = at(pointer(job.scratch, zero), lane * job.lane_scratch)
         for w in range(job.weight_count):
             weight, place = weight_at(job.weights, w), place_at(job.places, w)
+            source, is_stack = pointer(place.source, zero), weight.layers > 0
             if weight.form in (Form.MATRIX, Form.QUADRATIC):
-                _pack_matrix(weight, place, packed, scratch, lane, job.lanes)
+                # Lanes take whole layers if there are many, and else a part of each.
+                many = weight.layers >= 8 * job.lanes
+                first, end = share(weight.layers, 1, lane, job.lanes) if many else (0, max(1, weight.layers))
+                for k in range(first, end):
+                    layer, out = (
+                        at(source, k * weight.rows * weight.columns),
+                        at(packed, (k + is_stack) * place.layer_size),
+                    )
+                    _pack_matrix(weight, place, layer, out, scratch, 0 if many else lane, 1 if many else job.lanes)
                 continue
             first, end = share(weight.rows, 2 * vector_length(packed), lane, job.lanes)
             for k in range(first, end):
                 out = at(packed, weight.shift + k * padded(weight.columns, vector_length(packed)))
-                copy_exactly(out, at(pointer(place.source, zero), k * weight.columns), weight.columns)
+                copy_exactly(out, at(source, k * weight.columns), weight.columns)
 
     return compile_kernel(pack, f"weight packing in {dtype}")

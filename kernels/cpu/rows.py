@@ -1,5 +1,6 @@
 """Vector loops over rows. Each may write up to one vector past `width`."""
 
+from ..program import Opcode
 from .formulas import FORMULAS, maximum
 from .vectors import Pointer, Value, Variable, cases, emitted, loop, transposed
 
@@ -21,10 +22,17 @@ def elementwise(
     for key in cases(opcode, list(FORMULAS)):
         formula = FORMULAS[key]
         operands = [(a, a_stride), (b, b_stride), (c, c_stride)][: formula.__code__.co_argcount]
-        for narrow in cases(width < out.count + 1, [0, 1]):
+        # A long formula takes two vectors at a time, which then share its constants.
+        n = out.count
+        paired = (width + (n - 1)) // (2 * n) * (2 * n) if key >= Opcode.EXP else 0
+        for narrow in cases(width < n + 1, [0, 1]):
             for row in loop(0, rows):
-                for i in [0] if narrow else loop(0, width, out.count):
-                    (out + row * out_stride)[i] = formula(*((x + row * stride)[i] for x, stride in operands))
+                result, given = out + row * out_stride, [x + row * stride for x, stride in operands]
+                for i in loop(0, paired, 2 * n) if key >= Opcode.EXP and not narrow else ():
+                    both = formula(*(x[i].shuffle(x[i + n], range(2 * n)) for x in given))
+                    result[i], result[i + n] = both.shuffle(both, range(n)), both.shuffle(both, range(n, 2 * n))
+                for i in [0] if narrow else loop(paired, width, n):
+                    result[i] = formula(*(x[i] for x in given))
 
 
 @emitted

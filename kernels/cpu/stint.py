@@ -14,7 +14,7 @@ from ..rule import Rule, Update
 from . import update
 from .job import JOB
 from .machine import Machine
-from .memory import address_of
+from .memory import address_of, warm_empty
 from .replay import GRADIENTS, PHASES
 from .threads import LAUNCH, launch_all
 
@@ -53,7 +53,7 @@ class Stint:
         self.gradients, self.row_gradients, self.space = machine.prepare_backward(self.done, self.errors)
         ends = self.headers["head_rows"].cumsum(dtype=np.int64)
         results = (ends - self.headers["head_rows"]) * program.dtype.itemsize
-        self.output = np.empty((ends[-1], program.output_width), program.dtype)
+        self.output = warm_empty((int(ends[-1]), program.output_width), program.dtype)
         self.schedules, self.jobs = schedules, np.frombuffer(self.done.job * len(starts), JOB)
         self.jobs["lanes"], self.jobs["seed"] = self.headers["lanes"], seeds
         self.jobs["crew"] = np.where(self.jobs["lanes"] == 1, crew, 1)

@@ -15,11 +15,11 @@ from . import levels
 from .compiling import compile_kernel, helper
 from .job import JOB, job_at, schedule_at
 from .machine import Machine
-from .memory import CACHE_LINE, Workspace, address_of, call_kernel, pointer, record_reader
+from .memory import CACHE_LINE, Workspace, address_of, address_or_none, call_kernel, pointer, record_reader, warm_empty
 from .replay import STAGES
 from .threads import launch
 
-_GROUP_NODES, _MOST_WORK = 2048, 16_384
+_GROUP_NODES = 2048
 _SWEEP = integers(
     "refused lanes memory trees offsets arity ids inputs table_rows categories output "
     # These are fixed. The last five are places in a lane's memory.
@@ -55,11 +55,11 @@ def _sweep(address: int, phase: int, lane: int) -> None:
             tree += 1
             rebased[tree - first] = offsets[tree] - node
         request.trees, request.arity, request.ids = tree - first, sweep.arity + 4 * node, sweep.ids + 4 * node
+        job.categories = request.categories = sweep.categories + 4 * node if sweep.categories else 0
         call_kernel(sweep.scheduler, own + _JOB_BYTES, 0, 0)
         if schedule_at(job.schedule, 0).refused >= 0:
             sweep.refused = -1
             return
-        job.categories = sweep.categories + 4 * node
         job.output = sweep.output + (first if request.scored == levels.ROOTS else node) * sweep.result_bytes
         for stage in range(STAGES):
             call_kernel(sweep.replay, own, stage, 0)
@@ -79,7 +79,7 @@ class Sweep:
 
     @staticmethod
     def suits(machine: Any) -> bool:
-        return type(machine) is Machine and machine.work <= _MOST_WORK
+        return type(machine) is Machine and not machine.crewed_size
 
     def _layout(self, largest_tree: int, widest: int) -> tuple[list[int], Any]:
         """The record's fixed fields, and what they point to."""
@@ -103,8 +103,8 @@ class Sweep:
         if nodes > _GROUP_NODES and (largest := int((offsets[1:] - offsets[:-1]).max())) > _GROUP_NODES:
             fixed, _kept = self._layout(largest, int(arity.max()))
         lanes = 1 if trees == 1 else min(self.machine.lanes(nodes), trees)
-        output = np.empty((trees if self.scored == levels.ROOTS else nodes, program.output_width), program.dtype)
-        memory, chosen = Workspace(lanes * fixed[-1]), 0 if categories is None else address_of(categories)
+        output = warm_empty((trees if self.scored == levels.ROOTS else nodes, program.output_width), program.dtype)
+        memory, chosen = Workspace(lanes * fixed[-1]), address_or_none(categories)
         arrays = address_of(offsets), address_of(arity), address_of(ids), address_of(inputs)
         record = bytearray(
             _pack(0, lanes, memory.address, trees, *arrays, len(inputs), chosen, address_of(output), *fixed)

@@ -18,6 +18,7 @@ from .vectors import Pointer, Value, cases, emitted, loop
 
 _NUMBERS_PER_LANE = 16_384
 _PREFETCH_ROWS = 6
+_FEW_LAYERS = 32  # too few to share among lanes
 _HEAD = integers("count lanes")  # the Rule's factors follow, then one entry for each weight
 _ENTRY = np.dtype(
     [*integers("weight mean square columns gradient stride rows chosen").descr, ("rate", "f8"), ("l2", "f8")],
@@ -88,6 +89,14 @@ def place(weight: np.ndarray, mean: np.ndarray | None, square: np.ndarray | None
     return *addresses, weight.size // max(1, len(weight)) if weight.ndim else 1
 
 
+def is_stack(gradient: np.ndarray) -> bool:
+    """Whether it is matrices whose rows are evenly spaced, as a pass leaves them. Such a gradient needs no copy."""
+    strides = gradient.strides
+    return (
+        len(strides) == 3 and strides[::2] == (gradient.shape[1] * strides[1], gradient.itemsize) and gradient.size > 0
+    )
+
+
 def update(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> None:
     """Apply updates of one dtype, whose shapes have been checked."""
     job, lanes = _job(dtype, rule, updates)
@@ -113,6 +122,9 @@ def _job(dtype: np.dtype, rule: Rule, updates: Sequence[Update]) -> tuple[bytear
     for (weight, mean, square, columns), gradient, rows, rate, l2 in updates:
         size = gradient.size
         numbers += size
+        if rows is None and is_stack(gradient) and (len(gradient) < _FEW_LAYERS or not gradient.flags.c_contiguous):
+            columns = gradient.shape[2]
+            gradient = gradient.reshape(-1, columns)
         if gradient.ndim < 2 and rows is None:
             entries += weight, mean, square, size, address_of(gradient), 0, 1, 0, rate, l2
         else:

@@ -56,7 +56,7 @@ class Value:
     __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", swapped=True)
     __truediv__, __rtruediv__ = _operator("", "fdiv"), _operator("", "fdiv", swapped=True)
     __floordiv__ = _operator("sdiv", "")
-    __lshift__, __or__ = _operator("shl", ""), _operator("or_", "")
+    __lshift__, __rshift__, __or__ = _operator("shl", ""), _operator("ashr", ""), _operator("or_", "")
 
     def __neg__(self) -> "Value":
         return Value(builder().fneg(self.ir))
@@ -67,6 +67,14 @@ class Value:
             return other
         scalar = ir.Constant(self.element, other if self.is_integer else float(other))
         return Value(ir.Constant(self.ir.type, [scalar] * self.count) if self.count else scalar)
+
+    def as_integers(self) -> "Value":
+        """The bits of a vector of floats."""
+        integer = I32 if self.element == ir.FloatType() else I64
+        return Value(builder().bitcast(self.ir, ir.VectorType(integer, self.count)))
+
+    def as_floats(self, like: "Value") -> "Value":
+        return Value(builder().bitcast(self.ir, like.ir.type))
 
     def compare(self, relation: str, other: Any) -> "Value":
         floats = builder().fcmp_unordered if relation == "!=" else builder().fcmp_ordered

@@ -18,7 +18,7 @@ from .product import link_product, product
 from .rows import add_into
 from .threads import run_phases
 
-_CALL = integers("job instruction rows crew out a b c scratch")
+_CALL = integers("job instruction rows crew out a b c scratch layer")
 _CALL_SIZE, _call_at = _CALL.itemsize // 8, record_reader(_CALL)
 
 
@@ -29,13 +29,22 @@ def _spare_rows(job: Any, scratch: Any, member: int) -> Any:
 
 
 @helper
-def run_weighted(job: Any, number: int, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
+def run_weighted(job: Any, number: int, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
     step, call = instruction_at(job.instructions, number), stack_integers(_CALL_SIZE)
-    crew = job.crew if job.crew > 1 and place_at(job.places, step.index).crewed else 1
+    place, categories = place_at(job.places, step.index), pointer(job.categories, node)
+    crew = job.crew if job.crew > 1 and place.crewed else 1
     is_linear, stride = step.opcode <= Opcode.LINEAR_TRANSPOSED, padded(step.width, vector_length(out))
-    most = max(rows, 1) if is_linear else quadratic.ROWS_AT_ONCE
-    for row in range(0, rows, most):
-        count, total = min(most, rows - row), at(out, row * step.out.stride)
+    row = call[9] = 0
+    while row < rows:
+        count, total = (
+            rows - row if is_linear else min(quadratic.ROWS_AT_ONCE, rows - row),
+            at(out, row * step.out.stride),
+        )
+        if place.layer_size:  # the schedule has put rows of one category side by side
+            category, count = categories[node[row]], 1
+            while row + count < rows and categories[node[row + count]] == category:
+                count += 1
+            call[9] = (category + 1) * place.layer_size
         call[0], call[1], call[2], call[3], call[4] = address_at(job), number, count, crew, address_at(total)
         call[5], call[6] = address_at(at(a, row * step.a.stride)), address_at(at(b, row * step.b.stride))
         call[7], call[8] = address_at(at(c, row * step.c.stride)), address_at(scratch)
@@ -43,6 +52,7 @@ def run_weighted(job: Any, number: int, rows: int, out: Any, a: Any, b: Any, c: 
         for member in range(1, 1 if is_linear else crew):
             for r in range(count):
                 add_into(at(total, r * step.out.stride), at(_spare_rows(job, scratch, member), r * stride), step.width)
+        row += count
 
 
 @cache
@@ -58,7 +68,7 @@ def weighted_kernel(dtype: np.dtype) -> Any:
         opcode, rows, width, depth, adds = step.opcode, call.rows, step.width, step.depth, step.c.space != Space.NONE
         a_stride, c_stride, out_stride = step.a.stride, step.c.stride, step.out.stride
         offset = place.panels if opcode in (Opcode.LINEAR, Opcode.QUADRATIC) else place.transposed_panels
-        panels, panel = at(pointer(job.packed, zero), offset), 2 * count
+        panels, panel = at(pointer(job.packed, zero), offset + call.layer), 2 * count
         if opcode <= Opcode.LINEAR_TRANSPOSED:
             first, end = share(width, panel, member, call.crew)
             stride, c, out = padded(depth, panel) * panel, at(c, first), at(out, first)

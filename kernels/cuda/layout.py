@@ -26,7 +26,7 @@ class Layout:
             (index, opcode in (Opcode.LINEAR_TRANSPOSED, Opcode.QUADRATIC_SLOPE)) if opcode in PRODUCTS else None
             for opcode, index in program.instructions[["opcode", "index"]].tolist()
         ]
-        for w, (form, rows, columns, _, terms, end) in enumerate(program.weights.tolist()):
+        for w, (form, _, rows, columns, _, terms, end) in enumerate(program.weights.tolist()):
             quadratic = form == Form.QUADRATIC
             features = (columns + 1) // 2 * (columns + 1) if quadratic else columns  # pairs.cuh lists them
             shape = (rows, columns, columns) if quadratic else (rows, columns)

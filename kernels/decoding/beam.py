@@ -5,9 +5,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 
-from ..cpu.compiling import compile_function
+from ..cpu.compiling import compile_function, given
 
 
 def _select(totals: Any, owners: Any, width: int, rows: Any, choices: Any, scores: Any) -> int:
@@ -31,8 +30,8 @@ def _select(totals: Any, owners: Any, width: int, rows: Any, choices: Any, score
 @cache
 def _kernel() -> Any:
     whole, real = numba.int64, numba.float64
-    given = types.Array(real, 2, "C", readonly=True), types.Array(whole, 1, "C", readonly=True)
-    return compile_function(_select, whole(*given, whole, whole[::1], whole[::1], real[::1]), "the beam search")
+    inputs = given(real, 2), given(whole)
+    return compile_function(_select, whole(*inputs, whole, whole[::1], whole[::1], real[::1]), "the beam search")
 
 
 def best_continuations(totals: np.ndarray, owners: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba import types
 
-from ..cpu.compiling import compile_function, helper
+from ..cpu.compiling import compile_function, given, helper
 
 
 @helper
@@ -71,7 +71,7 @@ def _tours(sets: Any, out: Any) -> None:
             out[s, k] = tour[(start + (k if area >= 0 else -k)) % (m + 1)]
 
 
-_SETS, _TABLE = types.Array(numba.float64, 3, "C", readonly=True), numba.int64[:, ::1]
+_SETS, _TABLE = given(numba.float64, 3), numba.int64[:, ::1]
 
 
 @cache

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from ..cpu.compiling import compile_function, helper
+from ..cpu.compiling import compile_function, given, helper
 from ..cpu.memory import aligned_zeros, pick, pointer
 from ..cpu.vectors import VECTOR_BYTES
 from ..program import padded
@@ -185,11 +185,6 @@ def _cluster(
         else:
             _recombine(work, n, order)
         _write(work, n, 2 * offsets[jet + 1] - jet - 1, momenta, sizes)
-
-
-def given(kind: Any, axes: int) -> Any:
-    """The type of an array that a kernel only reads."""
-    return numba.types.Array(kind, axes, "C", readonly=True)
 
 
 @cache

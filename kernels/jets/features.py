@@ -7,9 +7,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..cpu.compiling import compile_function, helper
+from ..cpu.compiling import compile_function, given, helper
 from .angles import angle, rapidity, squared_pt
-from .clustering import given
 
 _KINEMATICS, _SPLITTINGS = 7, 8  # columns
 _SOFT = 1e-3  # ratios and angles far below this are all alike, and their logarithms stay finite

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from ..cpu.compiling import compile_function, helper
+from ..cpu.compiling import compile_function, given, helper
 
 # A rule is a sum of these: a first child takes the node's input; an empty last child; pairs of children are joined.
 LOWERED, PADDED, SPLIT = 1, 2, 4
@@ -59,9 +59,6 @@ def _add(arity: Any, inputs: Any, rules: Any, branching: int, stack: Any, out: A
 
 @cache
 def _adder() -> Any:
-    def given(kind: Any, ndim: int = 1) -> Any:
-        return types.Array(kind, ndim, "C", readonly=True)
-
     table = types.int32[:, ::1]
     signature = types.int64(given(types.int32), given(types.boolean), given(types.int32, 2), types.int64, table, table)
     return compile_function(_add, signature, "binarising")

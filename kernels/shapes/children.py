@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from ..cpu.compiling import compile_function
+from ..cpu.compiling import compile_function, given
 
 
 def _find(arity: Any, stack: Any, first: Any) -> None:
@@ -20,7 +20,7 @@ def _find(arity: Any, stack: Any, first: Any) -> None:
 
 @cache
 def _finder() -> Any:
-    signature = types.void(types.Array(types.int32, 1, "C", readonly=True), types.intp[::1], types.intp[::1])
+    signature = types.void(given(types.int32), types.intp[::1], types.intp[::1])
     return compile_function(_find, signature, "the search for first children")
 
 

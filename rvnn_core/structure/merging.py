@@ -137,7 +137,7 @@ def search_merges(
     arrays = *graphs._arrays, contiguous(storage(leaf_inputs)), leaf_rows
     problem = machine.Problem(*arrays, None if gold is None else gold._arrays, margin, only_correct, int(beam))
     if isinstance(plan.runner, Machine):
-        plan.load(plan.weights())
+        plan.load()
         nodes = machine.search(problem, plan.runner, leaf, merge)
     else:
         nodes = machine.search_with(problem._replace(ids=rows), _Stepper(cell, score, table))

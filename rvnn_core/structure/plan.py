@@ -25,6 +25,7 @@ from .watch import Watch
 RUNNERS = ("auto", "compiled", "reference")
 MACHINES: dict[str, Any] = {"cpu": cpu.Machine, "cuda": cuda.Machine}
 _PLANS_KEPT = 16
+_WORTH_MERGING = 24_000  # multiply-adds of a node, beside which the search for equal subtrees costs little
 # The properties would cost more than a small tree. An array's class tells its device.
 _traits = attrgetter("_array.dtype", "_array.shape", "_array.__class__", "requires_grad")
 
@@ -52,6 +53,9 @@ class Plan:
         self.loading = threading.Lock()
         extras = mode.differentiable, mode.target_shape is not None, mode.roots, mode.sided, self.recording.attends
         self.can_sweep = Sweep.suits(self.runner) and not any(extras) and not self.recording.uses_noise
+        self.routing, self.dense_routing = self.recording.routing, self.recording.dense_routing
+        if mode.roots is None and type(self.runner) is cpu.Machine and self.runner.work >= _WORTH_MERGING:
+            self.routing = self.routing.merging()
         self.sweeps: dict[tuple[int, str], Sweep] = {}
         _all_plans.add(self)
 
@@ -71,7 +75,7 @@ class Plan:
         return ReferenceRunner(self.recording), self.recording.weights
 
     def sweep(self, routing: Routing, at: str) -> Sweep:
-        """The routing is one of the recording's."""
+        """The routing is one of the plan's."""
         key = id(routing), at
         return self.sweeps.get(key) or self.sweeps.setdefault(key, Sweep(self.runner, *routing, PLACES[at]))
 
@@ -82,19 +86,21 @@ class Plan:
         """The tensors that the runner takes. Ops on weights alone, such as `self.A @ self.B`, run here."""
         if not self.derived:
             return self.plain_weights
-        values = dict(self.sources)
+        values, taped = dict(self.sources), self.recording.mode.differentiable
         for symbol in self.derived:
-            values[symbol] = symbol.op(*[values[source] for source in symbol.inputs])
+            given = [values[source] for source in symbol.inputs]
+            # On a tape an op borrows the weights' arrays, and so they count as changed.
+            values[symbol] = symbol.op(*given) if taped else Tensor(symbol.op.forward(*map(storage, given)))
         return [values[symbol] for symbol in self.symbols]
 
-    def load(self, weights: list[Tensor]) -> None:
-        """Bring the runner's copy of the weights up to date."""
+    def load(self, weights: list[Tensor] | None = None) -> None:
+        """Bring the runner's copy of the weights up to date. Pass those of `weights()` if they are at hand."""
         revisions = [tensor.revision() for tensor in self.recording.tensors]
         if revisions != self.revisions:
             with self.loading:
                 if revisions != self.revisions:  # or a thread that got here first may be reading them
                     self.revisions = None
-                    self.runner.load(list(map(storage, weights)))
+                    self.runner.load(list(map(storage, weights or self.weights())))
                     self.revisions = revisions
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..autodiff.arrays import Array, Shape
 from ..autodiff.elementwise import Add, Flat, Multiply, Subtract
-from ..autodiff.linalg import Linear, Quadratic, SummedOverRows, Weighted
-from ..autodiff.shaping import Assemble
+from ..autodiff.linalg import Linear, Quadratic, SummedOverRows, Weighted, linear
+from ..autodiff.shaping import Assemble, concat
 from ..autodiff.tape import Op, Tape
 from ..autodiff.tensor import Tensor
 from ..errors import DeviceError, RecordingError
@@ -28,9 +28,12 @@ class Recorder(Tape):
         self.weights: dict[Tensor, Symbol] = {}
         self.begin(0)
 
-    def begin(self, children: int | None) -> None:
-        """Start a routine for nodes with that many children, or with any number but none."""
-        self.entries, self.children = [], children
+    def begin(self, children: int | None, hoists: bool = False) -> None:
+        """Start a routine for nodes with that many children, or with any number but none.
+
+        If it `hoists`, the part of a product that is the same for all nodes becomes an op on weights alone.
+        """
+        self.entries, self.children, self.hoists = [], children, hoists
         self._raised: dict[tuple[int, Scope], Symbol] = {}
 
     def source(self, op: Op, shape: Shape, scope: Scope = Scope.NODE, requires_grad: bool = False) -> Symbol:
@@ -92,15 +95,25 @@ class Recorder(Tape):
         if len(constants) == len(given) and not isinstance(op, Structural):
             with np.errstate(all="ignore"):
                 return self.constant(np.asarray(op.forward(*constants)))
-        if isinstance(op, Linear | Quadratic) and given[1].is_zero:
-            return self.constant(np.zeros(_result_shape(op, given)))
+        if isinstance(op, Linear | Quadratic) and _is_zero(given[1]):
+            return self.raised(self.constant(np.zeros(_result_shape(op, given))), given[1].scope)
+        if isinstance(op, Linear) and self.hoists and not op.transposed:
+            return self._hoisted(*given)
         if isinstance(op, Multiply):
-            return next((symbol for symbol in given if symbol.is_zero), None)
-        if isinstance(op, Add | Subtract) and given[1].is_zero:
-            return given[0]
+            return next(filter(_is_zero, given), None)
+        if isinstance(op, Add | Subtract) and _is_zero(given[1]):
+            return self.raised(given[0], given[1].scope)
         if isinstance(op, Add):
-            return given[1] if given[0].is_zero else self._merged(*given)
+            return self.raised(given[1], given[0].scope) if _is_zero(given[0]) else self._merged(*given)
         return None
+
+    def _hoisted(self, weight: Symbol, x: Symbol) -> Symbol | None:
+        """W [a; u], where u is the same at every node, is W_a a plus a bias."""
+        *varying, last = _pieces(x)
+        if not (varying and isinstance(last.op, Spread) and not last.inputs[0].per_node):
+            return None
+        cut, rest = x.size - last.size, concat(*varying) if len(varying) > 1 else varying[0]
+        return self.symbol(linear(weight[:, :cut], rest) + linear(weight[:, cut:], last.inputs[0]))
 
     def _merged(self, a: Symbol, b: Symbol) -> Symbol | None:
         """The errors of a split's parts are laid side by side instead of padded and added."""
@@ -112,6 +125,22 @@ class Recorder(Tape):
             return None
         merged = Assemble(a.op.axis, a.op.length, tuple(place.start for place, _ in pieces))
         return self.apply(merged, [piece for _, piece in pieces])
+
+
+def _is_zero(symbol: Symbol) -> bool:
+    symbol = symbol.inputs[0] if isinstance(symbol.op, Spread) else symbol
+    return isinstance(symbol.op, Constant) and not symbol.op.array.any()
+
+
+def _pieces(vector: Symbol) -> list[Symbol]:
+    """The vectors that it is the concatenation of."""
+    if (
+        isinstance(vector.op, Assemble)
+        and vector.ndim == 1
+        and sum(piece.size for piece in vector.inputs) == vector.size
+    ):
+        return [piece for given in vector.inputs for piece in _pieces(given)]
+    return [vector]
 
 
 def _result_shape(op: Op, given: list[Symbol]) -> Shape:

@@ -24,6 +24,7 @@ from .symbols import ChildState, Error, Input, Scope, Symbol, Target, ancestry
 
 Head = Callable[..., Any]
 BRANCHES = {1: "unary", 2: "binary"}
+_LEAST_HOISTED = 200  # numbers in a state
 
 
 class Roots(NamedTuple):
@@ -113,13 +114,20 @@ class Recording:
                 choice[0] = self._record_general(cell.node, 0, has_input=True)
             choice[1:] = [self._record_general(cell.node, None, has_input) for has_input in (False, True)]
         for kind, method in methods.items():
-            children = 1 if self.mode.sided and kind == RIGHT_ONLY else kind
-            self._recorder.begin(children)
-            states = [self._child(position) for position in range(children)]
-            if self.mode.sided and children == 1:
-                states.insert(kind != RIGHT_ONLY, self._missing_child())
-            choice[kind] = self._finish_state(method, children, _called(method, states, self._input))
+            choice[kind] = self._record_branch(method, kind, has_input=True)
+            if not self.mode.sided and _flags(self.routines[-1]) & READS_INPUT:
+                choice[kind, 0] = self._record_branch(method, kind, has_input=False)
         return choice
+
+    def _record_branch(self, method: Any, kind: int, has_input: bool) -> int:
+        children = 1 if self.mode.sided and kind == RIGHT_ONLY else kind
+        # Ops on weights alone run in Python: once in prediction, but for every step of training.
+        repays = not self.mode.differentiable or math.prod(self.state_shapes[0]) >= _LEAST_HOISTED
+        self._recorder.begin(children, hoists=repays and not has_input)
+        states = [self._child(position) for position in range(children)]
+        if self.mode.sided and children == 1:
+            states.insert(kind != RIGHT_ONLY, self._missing_child())
+        return self._finish_state(method, children, _called(method, states, self._input if has_input else self._zeros))
 
     def _record_downward(self, cell: Cell, roots: Roots) -> np.ndarray:
         """A root's state is its row of the input. Any other node reads its parent, as if that were its one child."""
@@ -150,6 +158,11 @@ class Recording:
     def _input(self) -> Tensor:
         x = self._recorder.source(Input(), self.mode.input_shape, requires_grad=self.mode.input_gradient)
         return dropout(x, self.mode.input_dropout)
+
+    def _zeros(self) -> Tensor:
+        """The input of a node that has none."""
+        zeros = self._recorder.constant(np.zeros(self.mode.input_shape))
+        return zeros if self._recorder.hoists else self._recorder.raised(zeros, Scope.NODE)
 
     def _child(self, position: int | None) -> Any:
         scope = Scope.CHILD if position is None else Scope.NODE
@@ -273,7 +286,7 @@ def _check_memory_is_given(method: Any, names: set[str], arguments: list[Any]) -
 
 def _flags(routine: Routine) -> int:
     ops = [symbol.op for symbol in routine.forward()]
-    shareable = routine.children == 0 and not any(isinstance(op, Drop | Pick | Attending) for op in ops)
+    shareable = not any(isinstance(op, Drop | Pick | Attending) for op in ops)
     return READS_INPUT * any(isinstance(op, Input) for op in ops) + SHAREABLE * shareable
 
 

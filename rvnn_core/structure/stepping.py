@@ -47,7 +47,7 @@ class Stepping(Tape):
         trees = len(forest) // steps
         cuts = forest.offsets[::trees]
         lanes = np.array([machine.lanes(nodes, trees) for nodes in np.diff(cuts).tolist()])
-        order = make_schedules(forest.offsets, forest.arity, rows, *routing, len(table), lanes, PLACES[at])
+        order = make_schedules(forest.offsets, forest.arity, rows, *routing, len(table), lanes, PLACES[at], categories)
         if (order[0][order[1]] >= 0).any():
             raise CannotStep("the scheduler refused a node; the trees must be checked first")
         seeds = (rng.random(steps) * 2**32).astype(np.int64) if plan.recording.uses_noise else 0

@@ -35,10 +35,6 @@ class Symbol(Tensor):
     def per_node(self) -> bool:  # type: ignore[override]
         return self.scope != Scope.SHARED
 
-    @property
-    def is_zero(self) -> bool:
-        return isinstance(self.op, Constant) and not self.op.array.any()
-
     def _lend(self) -> NoReturn:
         refuse_to_freeze()
 

@@ -51,24 +51,43 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[len(shape) + axis + 1 :])
 
 
+class _Views(dict[Symbol, View]):
+    def __init__(self, make: Callable[[Symbol], View]) -> None:
+        self.make = make
+
+    def __missing__(self, symbol: Symbol) -> View:
+        return self.setdefault(symbol, self.make(symbol))
+
+
 class Translator:
     def __init__(
         self, weights: WeightTable, part_shifts: list[int], is_head: bool, unheard: set[int], lane_opcodes: bool
     ) -> None:
         self.unheard, self.lane_opcodes = unheard, lane_opcodes
         self.weights, self.part_shifts, self.is_head = weights, part_shifts, is_head
-        self.views: dict[Symbol, View] = {}
+        self.views = _Views(self._translated)
         self.steps: list[Instruction] = []
 
     def translate(self, symbols: list[Symbol]) -> None:
         for symbol in symbols:
             if not symbol.size:
                 raise UnsupportedOp(f"{type(symbol.op).__name__} with an empty result")
-            view = self._as_view(symbol)
-            if view is None:
-                view = View(Buffer(symbol.size, symbol.scope == Scope.CHILD))
-                self._compute(symbol, view)
-            self.views[symbol] = view
+            if self._stack_of(symbol) is None:
+                self.views[symbol] = self._translated(symbol)
+            else:
+                self.views.pop(symbol, None)  # a product needs no copy of it, so it is made on demand
+
+    def _translated(self, symbol: Symbol) -> View:
+        view = self._as_view(symbol)
+        if view is None:
+            view = View(Buffer(symbol.size, symbol.scope == Scope.CHILD))
+            self._compute(symbol, view)
+        return view
+
+    def _stack_of(self, matrix: Symbol) -> Symbol | None:
+        """The weight, if this is its layer for the node's category, or the transpose of that."""
+        layer = matrix.inputs[0] if isinstance(matrix.op, Transpose) else matrix
+        return layer.inputs[0] if self.lane_opcodes and isinstance(layer.op, Pick) and layer.ndim == 2 else None
 
     def take_steps(self) -> list[Instruction]:
         steps, self.steps = self.steps, []
@@ -88,27 +107,25 @@ class Translator:
         opcode, form, count = Opcode.OUTER, Form.MATRIX, term.inputs[0].size // sizes[0]
         if isinstance(term.op, SumRows):
             form, count, sizes, given = Form.ROW, 1, [1, term.size], [self.weights.filled(1, 1), given[0]]
+        elif isinstance(term.op, SumByCategory) and (factors := self._outer_factors(term.inputs[0])):
+            count, given = 1, factors
         elif isinstance(term.op, SumByCategory):
             opcode, form, count, sizes, given = Opcode.SCATTER_ROWS, Form.TABLE, 1, [0, 0], given * 2
         elif isinstance(term.op, linalg.QuadraticOuter):
             opcode, form = Opcode.QUADRATIC_OUTER, Form.QUADRATIC
         out, number = nowhere(term.inputs[0].scope == Scope.CHILD), self.weights.number(weight, form)
-        if factors := self.lane_opcodes and form == Form.TABLE and self._outer_factors(term.inputs[0]):
-            (a, b), (height, width) = factors, term.inputs[0].shape
-            return [(number, Instruction(opcode, height, out, {"a": a, "b": b}, width, routine))]
         if self.lane_opcodes and form in (Form.ROW, Form.TABLE) and term.inputs[0].size >= WIDE:
             self.emit(Opcode.ACCUMULATE, term.inputs[0].size, out, given[1], given[1], index=number)
             return [
                 (number, Instruction(Opcode.ACCUMULATE, 0, out, index=routine))
             ]  # says that the weight has a gradient
-        operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[1])} for k in range(count))
+        operands = ({"a": given[0].moved(k * sizes[0]), "b": given[1].moved(k * sizes[-1])} for k in range(count))
         return [(number, Instruction(opcode, 0, out, pair, index=routine)) for pair in operands]
 
     def _outer_factors(self, matrix: Symbol) -> list[View]:
-        """The two vectors of a large outer product, which then need not be made for each node."""
+        """The two vectors of an outer product, which then need not be made for each node."""
         is_outer = isinstance(matrix.op, linalg.MatMul) and matrix.ndim == 2 and matrix.inputs[0].shape[-1] == 1
-        fits = is_outer and matrix.size >= WIDE and matrix.shape[1] % self.weights.align == 0
-        return [self.views[factor] for factor in matrix.inputs] if fits else []
+        return [self.views[factor] for factor in matrix.inputs] if is_outer and self.lane_opcodes else []
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op
@@ -125,6 +142,15 @@ class Translator:
 
     def _compute(self, symbol: Symbol, out: View) -> None:
         op, width = symbol.op, symbol.size
+        if (
+            isinstance(op, linalg.MatMul)
+            and symbol.shape[1:] == (1,)
+            and (stack := self._stack_of(symbol.inputs[0])) is not None
+        ):
+            matrix, x = symbol.inputs
+            opcode = Opcode.LINEAR_TRANSPOSED if isinstance(matrix.op, Transpose) else Opcode.LINEAR
+            self.emit(opcode, width, out, self.views[x], depth=x.size, index=self.weights.number(stack, Form.MATRIX))
+            return
         given = [self.views[source] for source in symbol.inputs if source.per_node]
         if type(op) in _ONE_FOR_ONE:
             self.emit(_ONE_FOR_ONE[type(op)], width, out, *given)
@@ -166,10 +192,6 @@ class Translator:
         if isinstance(left.op, Transpose):
             opcode, left = Opcode.MATMUL_TRANSPOSED, left.inputs[0]
             a = self.views[left]
-        if self.lane_opcodes and isinstance(left.op, Pick) and left.ndim == 2:  # straight from the table, with no copy
-            opcode = Opcode.TABLE_MATMUL if opcode == Opcode.MATMUL else Opcode.TABLE_MATMUL_TRANSPOSED
-            self.emit(opcode, symbol.size, out, b, b, self.weights.table(left.inputs[0]), depth=depth, index=width)
-            return
         for k in range(symbol.size // (height * width)):
             factors = a.moved(k * height * depth), b.moved(k * depth * width)
             self.emit(opcode, height * width, out.moved(k * height * width), *factors, depth=depth, index=width)

@@ -71,13 +71,13 @@ def traverse(cell: Cell, forest: Forest, inputs: Tensor, rows: np.ndarray, spars
         sides is not None,
     )
     plan = plan_for(cell, head, mode, runner)
-    recording, weights = plan.recording, plan.weights()
+    recording, weights = plan.recording, plan.weights() if taped else []
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None
-    routing = recording.routing if sparse else recording.dense_routing
+    routing = plan.routing if sparse else plan.dense_routing
     if type(tape) is Stepping:
         return tape.take_steps(plan, forest, inputs, rows, routing, at, targets, categories, rng)
     if plan.can_sweep and at != "leaves":
-        plan.load(weights)
+        plan.load()
         swept = plan.sweep(routing, at)(forest.offsets, forest.arity, rows, table, categories)
         if swept is not None:
             return _results(recording, _output(recording, swept))
@@ -85,7 +85,7 @@ def traverse(cell: Cell, forest: Forest, inputs: Tensor, rows: np.ndarray, spars
     kinds = (
         None if sides is None else sided_kinds(forest, checked_ids(sides, nodes, "sides", "node", range(2)), top_down)
     )
-    order = schedule(forest, rows, len(table), routing, lanes, at, taped, top_down, kinds)
+    order = schedule(forest, rows, len(table), routing, lanes, at, taped, top_down, kinds, categories)
     if order.refused >= 0:
         explain_refusal(plan, forest, rows, len(table), order.refused)
     plan.load(weights)

@@ -12,7 +12,7 @@ class WeightTable:
     def __init__(self, dtype: np.dtype, align: int) -> None:
         self.dtype, self.align = dtype, align
         self.symbols: list[Symbol] = []  # a weight that is used in two forms is listed twice
-        self.layouts: list[tuple[Form, int, int, int]] = []  # form, rows, columns, shift
+        self.layouts: list[tuple[Form, int, int, int, int]] = []  # form, layers, rows, columns, shift
         self.row_length = 0
         self._numbers: dict[object, int] = {}
 
@@ -27,21 +27,17 @@ class WeightTable:
             self.symbols.append(weight)
             if form in (Form.ROW, Form.TABLE):
                 rows = 1 if form == Form.ROW else len(weight)
-                self.layouts.append((form, rows, weight.size // rows, self.row_length))
+                self.layouts.append((form, 0, rows, weight.size // rows, self.row_length))
                 self.row_length += rows * padded(weight.size // rows, self.align)
             else:
-                self.layouts.append((form, weight.shape[0], weight.shape[1], 0))
+                layers = len(weight) if form == Form.MATRIX and weight.ndim == 3 else 0
+                self.layouts.append((form, layers, weight.shape[bool(layers)], weight.shape[-1], 0))
         return self._numbers[key]
 
     def row(self, weight: Symbol) -> View:
         """A weight as an operand: a row with no stride, which is the same for every node."""
-        shift = self.layouts[self.number(weight, Form.ROW)][3]
+        shift = self.layouts[self.number(weight, Form.ROW)][-1]
         return View(Buffer(weight.size, False, Place(Space.WEIGHTS, 0, shift, 0)))
-
-    def table(self, weight: Symbol) -> View:
-        """A TABLE as an operand, with a row for each category."""
-        _, _, columns, shift = self.layouts[self.number(weight, Form.TABLE)]
-        return View(Buffer(columns, False, Place(Space.WEIGHTS, 0, shift, padded(columns, self.align))))
 
     def filled(self, value: float, width: int) -> View:
         array = np.full(width, value, self.dtype)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from rvnn_kernels.shapes.distinct import distinct_rows
+
 from ..autodiff import Tensor
 from ..errors import RecordingError
 from ..trees import Forest
 from ..trees.reshape import lone_nodes
 from .cell import Cell
-
-_TOO_FEW_TO_SHARE = 32  # finding their repeats would cost more than it saves
 
 
 class WordCell(Cell):
@@ -36,8 +36,8 @@ class WordCell(Cell):
 def word_pass(rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
     """A forest of lone words, the input row of each, and for each of `rows` its place among them, or -1."""
     places, worded = np.full(len(rows), -1, np.int32), np.flatnonzero(rows >= 0)
-    if shared and len(worded) > _TOO_FEW_TO_SHARE:
-        chosen, places[worded] = np.unique(rows[worded], return_inverse=True)
+    if shared:
+        chosen, places[worded] = distinct_rows(rows[worded])
     else:
         chosen, places[worded] = rows[worded], np.arange(len(worded))
     chosen = chosen if len(chosen) else places[:1].copy()  # a pass needs a node

@@ -98,7 +98,8 @@ class Optimizer:
             if shape != weight.shape or gradient.dtype != dtype:
                 raise ValueError(f"a {dtype} weight of shape {weight.shape} got a {gradient.dtype} gradient of {shape}")
             if gradient.strides[1:] != weight.strides[1:] or (gradient.ndim == 1 and not gradient.flags.c_contiguous):
-                gradient = contiguous(gradient)
+                is_readable = rows is None and not on_gpu(gradient) and cpu.is_stack(gradient)
+                gradient = gradient if is_readable else contiguous(gradient)
             rate, l2 = self.learning_rate if rate is None else rate, self.l2 if l2 is None else l2
             by_kind[slot.kind].append((slot.place, gradient, rows, rate * parameter.rate_scale, l2))
         return by_kind

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rvnn_kernels.shapes.distinct import distinct_rows
+
 from ..autodiff import RowGradient
 from ..autodiff.arrays import Array, beside
 
@@ -62,8 +64,9 @@ def _sum(terms: Sequence[Any]) -> Array | RowGradient:
     if not all(isinstance(term, RowGradient) for term in terms):
         first, *others = (term.dense() if isinstance(term, RowGradient) else term for term in terms)
         return sum(others, first)
-    rows, values = np.unique(np.concatenate([term.rows for term in terms])), terms[0].values
-    total = np.zeros_like(values, shape=(len(rows), *values.shape[1:]), order="C")
+    (rows, places), values = distinct_rows(np.concatenate([term.rows for term in terms])), terms[0].values
+    total, ends = np.zeros_like(values, shape=(len(rows), *values.shape[1:]), order="C"), 0
     for term in terms:
-        total[beside(rows.searchsorted(term.rows), total)] += term.values
+        own, ends = places[ends : ends + len(term.values)], ends + len(term.values)
+        total[beside(own, total)] = total.take(beside(own, total), 0) + term.values
     return RowGradient.of_distinct(rows, total, terms[0].shape)

@@ -12,6 +12,7 @@ from rvnn_core.trees.forest import Forest, Trees, as_forest
 from rvnn_core.trees.integers import INT64, frozen
 from rvnn_core.trees.reshape import has_input
 from rvnn_kernels.shapes.adding import LOWERED, PADDED, SPLIT, added_nodes
+from rvnn_kernels.shapes.picking import picked
 
 BRANCHINGS = ("balanced", "left", "right")
 
@@ -89,11 +90,11 @@ def unbinarize(forest: Forest, added: ArrayLike) -> Forest:
     kept, givers = np.flatnonzero(~added), np.flatnonzero(has_input(forest))
     for node in np.flatnonzero(np.bincount(heirs[givers]) > 1)[:1]:
         raise InputError(f"{forest.locate(node)} would get the words or fields of several nodes, and has room for one")
-    inputs = np.full(forest.n_nodes, -1)
+    inputs = np.full(forest.n_nodes, -1, np.int32)
     inputs[heirs[givers]] = givers
     arity = np.bincount(heirs[parents[kept][parents[kept] >= 0]], minlength=forest.n_nodes)[kept]
     keys = None if forest.numbering is None else forest.numbering[kept]
-    return _rebuilt(forest, shape.offsets_of(~added)[forest.offsets], arity, kept, inputs[kept], keys)
+    return _rebuilt(forest, shape.offsets_of(~added)[forest.offsets], arity, kept.astype(np.int32), inputs[kept], keys)
 
 
 def _rebuilt(
@@ -101,15 +102,12 @@ def _rebuilt(
 ) -> Forest:
     """A node has the label and category of the old node `own`, and the word and fields of `inputs`. -1 is none."""
 
-    def of(codes: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        return frozen(codes.take(nodes) | (nodes >> 31))  # -1 sets every bit
-
     return forest._replaced(
         offsets=frozen(offsets, INT64),
         arity=frozen(arity),
-        tokens=of(forest.tokens, inputs),
-        labels=of(forest.labels, own),
-        categories=of(forest.categories, own),
+        tokens=frozen(picked(forest.tokens, inputs)),
+        labels=frozen(picked(forest.labels, own)),
+        categories=frozen(picked(forest.categories, own)),
         fields=forest._fields_of(inputs),
         numbering=None if keys is None else frozen(shape.ranks(offsets, keys)),
         known_binary=False,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.levels import LEAVES, NODES, READS_INPUT, ROOTS, SHAREABLE, make_schedule
+from rvnn_kernels.cpu.levels import LEAVES, MERGED, NODES, READS_INPUT, ROOTS, SHAREABLE, make_schedule
 from rvnn_kernels.program import Schedule, Stage
 
 from ..errors import InputError
@@ -25,6 +25,10 @@ class Routing(NamedTuple):
 
     choice: np.ndarray
     flags: np.ndarray
+
+    def merging(self) -> "Routing":
+        """The same, where equal subtrees are computed once. It serves passes that go up."""
+        return Routing(self.choice, np.where(self.flags & SHAREABLE, self.flags | MERGED, self.flags))
 
 
 class Level(NamedTuple):
@@ -49,9 +53,20 @@ def schedule(
     backward: bool,
     top_down: bool,
     kinds: np.ndarray | None = None,
+    categories: np.ndarray | None = None,
 ) -> Schedule:
     return make_schedule(
-        forest.offsets, forest.arity, ids, *routing, table_rows, lanes, PLACES[at], backward, top_down, kinds
+        forest.offsets,
+        forest.arity,
+        ids,
+        *routing,
+        table_rows,
+        lanes,
+        PLACES[at],
+        backward,
+        top_down,
+        kinds,
+        categories,
     )
 
 

@@ -1,5 +1,6 @@
 """From trees to vectors: a vocabulary and its embedding table, the fields, and a cell."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import pairwise
@@ -10,7 +11,7 @@ import numpy as np
 from ...autodiff import Parameter, Tensor, concat
 from ...errors import InputError
 from ...structure import Cell, fold
-from ...structure.fold import check_forest
+from ...structure.fold import check_forest, plain_plan
 from ...structure.recording import Head
 from ...training.progress import Progress
 from ...trees import Forest, as_forest, chains
@@ -32,7 +33,8 @@ from .shapes import accepted_nodes, fitted_to, most_children
 from .vocabulary import UNKNOWN, Vocabulary
 from .words import WordDropout, first_vectors
 
-_NODES_AT_ONCE = 16_384  # in prediction: enough to share repeated words, and it bounds the memory
+# In prediction: enough to share repeated words, and it bounds the memory. A narrow cell takes more nodes.
+_NODES_AT_ONCE, _NUMBERS_AT_ONCE = 16_384, 1 << 22
 
 
 class Encoder(Network):
@@ -180,9 +182,14 @@ class Encoder(Network):
         if len(trees.ids) <= _NODES_AT_ONCE:
             results = self.fold(trees, head, at).numpy()
         else:
-            self._check(trees)  # to name a tree by its number in the whole
-            parts = pairwise(cuts(trees.forest.offsets, _NODES_AT_ONCE))
-            results = np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in parts])
+            states = plain_plan(self.cell, self._table_like()).recording.state_shapes
+            nodes = max(_NODES_AT_ONCE, _NUMBERS_AT_ONCE // (sum(map(math.prod, states)) + self.cell.input_dim))
+            try:
+                parts = pairwise(cuts(trees.forest.offsets, nodes))
+                results = np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in parts])
+            except InputError:
+                self._check(trees)  # to name a tree by its number in the whole
+                raise
         return results if trees.own is None or at != "nodes" else results[trees.own]
 
     def results(self, trees: Trees, head: Head, at: str, width: int) -> np.ndarray:

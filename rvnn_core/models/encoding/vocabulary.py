@@ -6,6 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from rvnn_kernels.shapes.picking import picked
+
 from ...trees import Forest, Lexicon, Tree, as_forest, spellings
 
 UNKNOWN = 0
@@ -61,7 +63,7 @@ class Vocabulary:
             for token in tokens[rows[tokens] == _UNTRIED].tolist():
                 rows[token] = self.row(words[token])
             self._translations[forest.lexicon] = rows, credit
-        return rows.take(forest.tokens)
+        return picked(rows, forest.tokens)
 
     def __reduce__(self) -> tuple:
         return Vocabulary, (self.words,)

@@ -1,0 +1,91 @@
+"""Work that a pass leaves out: equal subtrees, products with a missing input, and weights that did not change."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import DTYPES, EQUATIONS, assert_all_close, assert_close, assert_matches_oracle, fold_all
+from strategies import any_forests, binary_forests, from_arity, random_forest, strong_cell, word_table
+
+import rvnn_core as rv
+from rvnn_core.structure import plan, recording
+from rvnn_kernels.cpu.machine import Machine
+
+pytestmark = pytest.mark.cpu_kernels
+
+
+def with_few_words(forest, words):
+    tokens = np.where(forest.tokens < 0, -1, forest.tokens % words)
+    return rv.Forest.from_arrays(forest.offsets, forest.arity, tokens, list("abc"))
+
+
+def rows_computed(run):
+    with mock.patch.object(Machine, "forward", autospec=True, side_effect=Machine.forward) as forward:
+        run()
+    return forward.call_args.args[1].rows
+
+
+@settings(max_examples=30)
+@given(st.data(), st.sampled_from(["rntn", "treelstm", "childsum"]), st.integers(1, 3), st.integers(1, 4))
+def test_equal_subtrees_give_what_they_give_apart(data, name, words, lanes):
+    once = with_few_words(data.draw(any_forests if name == "childsum" else binary_forests), words)
+    forest, cell = rv.Forest.concatenate([once, once[::-1], once]), strong_cell(name, 3, 2)
+    table = word_table(forest, 2)
+    with mock.patch.object(plan, "_WORTH_MERGING", 0), mock.patch.object(Machine, "lanes", lambda *_: lanes):
+        found = fold_all(cell, forest, table)
+    assert_matches_oracle(found, EQUATIONS[name], cell, forest, table)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows"),
+    [("treelstm", {}, 3 + 3), ("treelstm", {"update_dropout": 0.5}, 3 + 5), ("surnn", {"categories": 2}, 3 + 5)],
+)
+def test_a_wide_cell_computes_a_subtree_once_unless_its_uses_can_differ(name, options, rows, set_threads):
+    set_threads(1)
+    forest = rv.parse_trees("(0 (0 (0 a) (0 b)) (0 (0 a) (0 b)))  (0 (0 (0 a) (0 b)) (0 c))")
+    cell, extras = strong_cell(name, 120, **options), {"categories": np.arange(forest.n_nodes) % 2, "training": True}
+    assert rows_computed(lambda: fold_all(cell, forest, word_table(forest, 120), **extras)) == rows
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_subtree_is_ready_for_its_uses_in_trees_of_any_height(threads, set_threads):
+    set_threads(threads)
+    chains = [from_arity([0] + [0, 2] * depth) for depth in (2, 30, 3, 9, 1, 17, 4) * 9]
+    forest, cell = with_few_words(rv.Forest.concatenate(chains), 1), strong_cell("treelstm", 50, gain=0.7)
+    table = word_table(forest, 50)
+    assert_all_close(fold_all(cell, forest, table), fold_all(cell, forest, table, runner="reference"))
+
+
+@pytest.mark.parametrize("least_hoisted", [0, 1000])
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ["simple", "gated"])
+def test_no_input_is_an_input_of_zeros(name, dtype, least_hoisted, monkeypatch):
+    monkeypatch.setattr(recording, "_LEAST_HOISTED", least_hoisted)
+    forest, cell = random_forest(6, 5), strong_cell(name, 9, 4, dtype)
+    table = word_table(forest, 4, dtype)
+    table.data[-1] = 0
+    ids = np.where(np.arange(forest.n_nodes) % 5, forest.tokens, 7)  # some inner nodes have an input
+
+    def run(ids):
+        with rv.Tape() as tape:
+            states = rv.fold(cell, forest, table, ids)
+        gradients = tape.gradients(states, np.cos(np.arange(states.size)).reshape(states.shape))
+        return {key: gradients[weight] for key, weight in cell.named_parameters().items()} | {"states": states.numpy()}
+
+    expected = run(np.where(ids < 0, len(table) - 1, ids))
+    assert_all_close(run(ids), expected)
+    assert_close(rv.fold(cell, forest, table, ids), expected["states"])
+
+
+def test_ops_on_weights_alone_run_again_only_after_a_change():
+    forest, cell = random_forest(2, 5), strong_cell("simple", 3)
+    table = word_table(forest, 3)
+    with mock.patch.object(Machine, "load", autospec=True, side_effect=Machine.load) as load:
+        first, *_ = [rv.fold(cell, forest, table, forest.tokens).numpy() for _ in range(4)]
+        assert load.call_count == 1
+    cell.b_u.data += 1
+    found = rv.fold(cell, forest, table, forest.tokens)
+    assert_close(found, rv.fold(cell, forest, table, forest.tokens, runner="reference"))
+    assert not np.allclose(found.numpy(), first)
