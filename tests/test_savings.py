@@ -89,3 +89,24 @@ def test_ops_on_weights_alone_run_again_only_after_a_change():
     found = rv.fold(cell, forest, table, forest.tokens)
     assert_close(found, rv.fold(cell, forest, table, forest.tokens, runner="reference"))
     assert not np.allclose(found.numpy(), first)
+
+
+class Doubling(rv.Average):
+    def node(self, x, children):
+        total, count = super().node(x, children)
+        return 2 * total, count
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("kind", "dim", "width"), [(rv.Average, 8, 8), (rv.Average, 3, 43), (Doubling, 3, 3)])
+def test_a_bag_of_words_is_the_state_of_the_root(kind, dim, width, dtype, set_threads):
+    set_threads(3)
+    forest = rv.Forest.concatenate([random_forest(300, 5, binary=False), from_arity([0] * 1200 + [1200])])
+    cell, table = kind(dim, width, 0).astype(dtype), word_table(forest, width, dtype)
+    table.data[:50, :-1], table.data[:9] = 0, 0
+    found = rv.fold(cell, forest, table, forest.tokens, at="roots")
+    for part, at_nodes in zip(found, rv.fold(cell, forest, table, forest.tokens, runner="reference"), strict=True):
+        assert_close(part, at_nodes.numpy()[forest.roots])
+    for bad in (-2, len(table)):
+        with pytest.raises(rv.InputError, match=r"tree 300, node 1200 has an id outside the table"):
+            rv.fold(cell, forest, table, np.append(forest.tokens[:-1], bad), at="roots")

@@ -19,29 +19,63 @@ class Tied(rv.TreeRNN):
         return rv.tanh((self.W * 2) @ rv.concat(left, right))
 
 
+class Deaf(rv.ChildSumTreeLSTM):
+    def leaf(self, x):
+        return self.b_f, self.b_f
+
+
+class Biased(rv.ChildSumTreeLSTM):
+    def word(self, x):
+        return super().word(x) + self.b_word
+
+    def __init__(self, dim, input_dim=None, rng=None):
+        super().__init__(dim, input_dim, rng)
+        self.b_word = self.weight(4 * dim)
+
+
+def assert_same_steps(model, data, fused, monkeypatch):
+    with compiled_passes() as passes:
+        together = [weight.numpy().copy() for weight in model.fit(*data).network_.parameters()]
+    losses = [epoch["loss"] for epoch in model.history_]
+    assert (len(passes) < 16) == fused
+    monkeypatch.setattr(Loop, "_steps_at_once", lambda *_: 1)
+    np.testing.assert_equal([weight.numpy() for weight in model.fit(*data).network_.parameters()], together)
+    assert [epoch["loss"] for epoch in model.history_] == pytest.approx(losses)
+
+
 @pytest.mark.parametrize(
     ("settings", "y", "fused"),
     [
-        *(({"cell": cell}, None, True) for cell in ("treernn", "rntn", "treelstm", "average", "rnn")),
+        *(({"cell": cell}, None, True) for cell in ("treernn", "rntn", "treelstm", "average", "rnn", "lstm")),
         ({"cell": "surnn", "dim": 9}, None, True),
         ({"cell": "treelstm", "dim": 120, "batch_size": 2, "epochs": 1}, None, True),
         ({"dim": 32, "batch_size": 7, "optimizer": "adam", "word_optimizer": "sgd"}, ROOTS, True),
         ({"batch_size": 1, "class_weight": "balanced", "word_learning_rate": 0}, None, True),
         ({"batch_size": 4, "batch_nodes": 200, "learning_rates": {"cell.b": 0}}, None, True),
         ({"cell": Tied}, None, False),
-        ({"cell": "childsum"}, None, False),
+        ({"cell": "childsum", "input_dropout": 0.3, "dropout": 0.2}, None, True),
+        ({"cell": "childsum", "dim": 110, "word_learning_rate": 0, "epochs": 1}, None, True),
+        ({"cell": Deaf}, None, False),
     ],
 )
 def test_steps_in_one_call_are_the_same_steps(settings, y, fused, set_threads, monkeypatch):
     set_threads(2)
     model = rv.TreeClassifier(**{"dim": 5, "epochs": 2, "batch_size": 10, "verbose": False} | settings)
-    with compiled_passes() as passes:
-        together = [weight.numpy().copy() for weight in model.fit(TREES, y).network_.parameters()]
-    losses = [epoch["loss"] for epoch in model.history_]
-    assert (len(passes) < 8) == fused
-    monkeypatch.setattr(Loop, "_steps_at_once", lambda *_: 1)
-    np.testing.assert_equal([weight.numpy() for weight in model.fit(TREES, y).network_.parameters()], together)
-    assert [epoch["loss"] for epoch in model.history_] == pytest.approx(losses)
+    assert_same_steps(model, (TREES, y), fused, monkeypatch)
+
+
+@pytest.mark.parametrize("cell", ["childsum", "rntn"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_pairs_take_their_three_passes_in_one_call(cell, threads, set_threads, monkeypatch):
+    set_threads(threads)
+    model = rv.PairClassifier(cell, dim=27, epochs=2, batch_size=9, input_dropout=0.1, verbose=False)
+    assert_same_steps(model, (rv.TreePairs(TREES, TREES[::-1]), ROOTS), True, monkeypatch)
+
+
+def test_a_step_may_have_no_word(monkeypatch):
+    bare = rv.Tree(1, children=[rv.Tree(0), rv.Tree(1)])
+    model = rv.TreeClassifier(Biased, dim=3, epochs=2, batch_size=1, verbose=False)
+    assert_same_steps(model, ([TREES[0], bare, TREES[1], bare] * 6,), True, monkeypatch)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -14,7 +14,7 @@ from .interpreter import add_rows, sum_listed
 from .job import instruction_at, place_at, schedule_at, section, share, weight_at
 from .memory import at, pointer, vector_length
 from .product import TILE_ROWS, product
-from .rows import add_into, clear, copy
+from .rows import add_into, clear, copy, store_exactly
 from .symmetry import pair_count, unfold_symmetric
 
 _ROWS_AT_ONCE = 128
@@ -152,9 +152,13 @@ def sum_lanes(job: Any, thread: int, scratch: Any) -> None:
             elif not place.divided:
                 _sum_parts(at(out, top * stride), at(parts, top * stride), height * stride, job.lanes, job)
     if job.input_stride:
-        plan, stride = schedule_at(job.schedule, 0), job.input_stride
+        plan, stride, width = schedule_at(job.schedule, 0), job.input_stride, job.input_width
         out, errors = pointer(job.row_gradients, scratch), pointer(job.input_errors, scratch)
         start, users = section(job, plan.user_start), section(job, plan.users)
         first, end = share(plan.touched, 1, thread, threads)
         for k in range(first, end):
-            sum_listed(at(out, k * stride), errors, stride, users, start[k], start[k + 1], job.input_width)
+            # The result's rows are not padded, and whole vectors must not run over into another thread's.
+            row, near_end = at(out, k * width), (end - k) * width < stride
+            sum_listed(scratch if near_end else row, errors, stride, users, start[k], start[k + 1], width)
+            if near_end:
+                store_exactly(row, scratch, width)

@@ -4,33 +4,30 @@ This runs on one thread before every pass, and tree shapes defeat branch predict
 choose with arithmetic, and send what they have no use for to a spare slot.
 """
 
-import struct
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..program import SCHEDULE, Schedule, Stage, integers, padded
+from ..program import SCHEDULE, Stage, integers
 from .compiling import compile_kernel, helper
 from .job import schedule_at
-from .memory import CACHE_LINE, Workspace, address_of, address_or_none, at, pick, pointer, record_reader, warm_empty
+from .memory import at, pick, pointer, record_reader
 from .needs import downward, upward
 from .subtrees import merge_subtrees
-from .threads import get_threads, launch, launch_all
 
 # A routine's flags. A shareable one gives the same state for the same input and children, so equal leaves have one row.
 # If it is also merged, so have the equal subtrees of a lane.
 READS_INPUT, SHAREABLE, MERGED = 1, 2, 4
 NODES, ROOTS, LEAVES = range(3)  # where the head runs
 _MOST_GROUP_BITS = 6  # within a level, rows are sorted by that many bits of their category
-_INT32 = np.dtype(np.int32)
-_HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
+HEADER, _STAGES = SCHEDULE.itemsize // 4, len(Stage)
 _SECTIONS = SCHEDULE.names.index("routine_start") if SCHEDULE.names else 0
 REQUEST = integers(
     "offsets arity ids choice flags out memory own_kinds categories "
     "trees lanes kinds routines table_rows scored backward top_down"
 )
-request_at, _pack = record_reader(REQUEST), struct.Struct(f"{REQUEST.itemsize // 8}q").pack
+request_at = record_reader(REQUEST)
 
 
 @helper
@@ -238,7 +235,7 @@ def _schedule(address: int, phase: int, number: int) -> None:
         _STAGES * lanes + 1,
         3 * most_tasks,
     )
-    start = _HEADER
+    start = HEADER
     for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
         base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)
     plan.refused, plan.length, plan.lanes, plan.rows, plan.head_rows = -1, start, lanes, rows, head_rows
@@ -289,87 +286,3 @@ def _schedule(address: int, phase: int, number: int) -> None:
 @cache
 def scheduler() -> Any:
     return compile_kernel(_schedule, "the scheduler")
-
-
-def room(nodes: Any, routines: int, lanes: Any, backward: bool) -> tuple[Any, Any]:
-    """The integers of a schedule, and the bytes needed to make it."""
-    length = _HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32
-    return length, 4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80)
-
-
-def request(
-    offsets: np.ndarray,
-    arity: np.ndarray,
-    ids: np.ndarray,
-    choice: np.ndarray,
-    flags: np.ndarray,
-    table_rows: int,
-    lanes: int,
-    scored: int,
-    backward: bool,
-    top_down: bool,
-    places: tuple[int, int, int, int] = (0, 0, 0, 0),
-) -> bytearray:
-    """`places` are the addresses of the result, the working memory, the kinds and the categories."""
-    arrays, sizes = map(address_of, (offsets, arity, ids, choice, flags)), (len(choice) - 1, len(flags), table_rows)
-    return bytearray(_pack(*arrays, *places, len(offsets) - 1, lanes, *sizes, scored, backward, top_down))
-
-
-def make_schedule(
-    offsets: np.ndarray,
-    arity: np.ndarray,
-    ids: np.ndarray,
-    choice: np.ndarray,
-    flags: np.ndarray,
-    table_rows: int,
-    lanes: int,
-    scored: int,
-    backward: bool,
-    top_down: bool,
-    kinds: np.ndarray | None = None,
-    categories: np.ndarray | None = None,
-) -> Schedule:
-    """The schedule of a valid forest in post-order. It checks `ids`, and each node against `choice`.
-
-    `kinds`, contiguous int32, gives each node's row of `choice` in place of the one that its shape gives.
-    """
-    length, space = room(len(arity), len(flags), lanes, backward)
-    out, memory = warm_empty((length,), _INT32), Workspace(space)
-    places = address_of(out), memory.address, address_or_none(kinds), address_or_none(categories)
-    job = request(offsets, arity, ids, choice, flags, table_rows, lanes, scored, backward, top_down, places)
-    launch(scheduler().address, job, 0, 1, 1)
-    return Schedule(out)
-
-
-def make_schedules(
-    offsets: np.ndarray,
-    arity: np.ndarray,
-    ids: np.ndarray,
-    choice: np.ndarray,
-    flags: np.ndarray,
-    table_rows: int,
-    lanes: np.ndarray,
-    scored: int,
-    categories: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Schedules for training on each of `len(lanes)` equal runs of the trees, in one array, and where each starts."""
-    count, trees = len(lanes), (len(offsets) - 1) // len(lanes)
-    firsts = offsets[:-1:trees]
-    own_offsets = offsets[np.arange(0, count * trees, trees)[:, None] + np.arange(trees + 1)] - firsts[:, None]
-    lengths, rooms = room(own_offsets[:, -1], len(flags), lanes, True)
-    starts, space, threads = lengths.cumsum() - lengths, padded(int(rooms.max()), CACHE_LINE), get_threads()
-    out, memory = warm_empty((int(lengths.sum()),), _INT32), Workspace(space * threads)
-    first = request(own_offsets[0], arity, ids, choice, flags, table_rows, 0, scored, True, False)
-    jobs = np.frombuffer(first * count, REQUEST)
-    jobs["offsets"] = address_of(own_offsets) + own_offsets.strides[0] * np.arange(count)
-    jobs["arity"], jobs["ids"] = address_of(arity) + 4 * firsts, address_of(ids) + 4 * firsts
-    jobs["out"], jobs["lanes"] = address_of(out) + 4 * starts, lanes
-    jobs["categories"] = 0 if categories is None else address_of(categories) + 4 * firsts
-    jobs["memory"] = memory.address + space * (np.arange(count) % threads)
-    # Each launch makes one schedule on every thread.
-    launches = [
-        (scheduler().address, address_of(jobs) + k * jobs.itemsize, 0, 1, min(threads, count - k))
-        for k in range(0, count, threads)
-    ]
-    launch_all(np.array(launches), None)
-    return out, starts

@@ -91,7 +91,7 @@ class Machine:
         steps = self.program.instructions
         products = steps[np.isin(steps["opcode"], _MATMULS)]
         sizes = [matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()]
-        spare = max([gradients.SCRATCH_SIZE, *sizes])
+        spare = max([gradients.SCRATCH_SIZE, self.program.input_stride, *sizes])
         self.packed_size = self.program.row_weights
         for w, (form, layers, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
             depth, stride, matrices_in_it = columns, padded(columns, count), max(1, layers)
@@ -221,8 +221,8 @@ class Machine:
         messages = schedule.lanes * self.partial_size * size
         input_errors = messages + schedule.reads * program.state_stride * size
         space = Workspace(input_errors + schedule.rows * program.input_stride * size)
-        total = self.gradient_size + schedule.touched * program.input_stride
-        block = warm_empty((total + 2 * self.line + program.input_width,), program.dtype)
+        total = self.gradient_size + schedule.touched * program.input_width * bool(program.input_stride)
+        block = warm_empty((total + 2 * self.line,), program.dtype)
         address = address_of(block)
         start = -address % CACHE_LINE
         address += start
@@ -238,5 +238,5 @@ class Machine:
         )
         dtype, view = program.dtype, np.ndarray
         weights = [found and view(found[0], dtype, block, start + found[1], found[2]) for found in self.gradient_views]
-        shape, strides = (schedule.touched, program.input_width), (program.input_stride * size, size)
-        return weights, view(shape, dtype, block, start + self.gradient_size * size, strides), space
+        shape = schedule.touched * bool(program.input_stride), program.input_width
+        return weights, view(shape, dtype, block, start + self.gradient_size * size), space

@@ -52,6 +52,16 @@ def copy_exactly(out: Pointer, source: Pointer, width: Value) -> None:
 
 
 @emitted
+def store_exactly(out: Pointer, source: Pointer, width: Value) -> None:
+    """Writes nothing past `width`."""
+    whole = width // out.count * out.count
+    for i in loop(0, whole, out.count):
+        out[i] = source[i]
+    for i in loop(whole, width, out.count):
+        out.store(i, out.below(width - whole), source[i])
+
+
+@emitted
 def clear(out: Pointer, width: Value) -> None:
     for i in loop(0, width, out.count):
         out[i] = out.zero

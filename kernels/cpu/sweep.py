@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..program import SCHEDULE, Schedule, integers, padded
-from . import levels
+from . import levels, schedules
 from .compiling import compile_kernel, helper
 from .job import JOB, job_at, schedule_at
 from .machine import Machine
@@ -19,11 +19,11 @@ from .memory import CACHE_LINE, Workspace, address_of, address_or_none, call_ker
 from .replay import STAGES
 from .threads import launch
 
-_GROUP_NODES = 2048
+_GROUP_NODES, _GROUP_BYTES = range(128, 2049), 1 << 20  # the latter, of their states
 _SWEEP = integers(
     "refused lanes memory trees offsets arity ids inputs table_rows categories output "
     # These are fixed. The last five are places in a lane's memory.
-    "scheduler replay job request result_bytes schedule own_offsets space pass_start lane_bytes"
+    "group_nodes scheduler replay job request result_bytes schedule own_offsets space pass_start lane_bytes"
 )
 _sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{_SWEEP.itemsize // 8}q").pack
 _JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, levels.REQUEST.itemsize
@@ -51,7 +51,7 @@ def _sweep(address: int, phase: int, lane: int) -> None:
         tree += 1
     while offsets[tree] < end:
         first, node, rebased[0] = tree, offsets[tree], 0
-        while offsets[tree] < min(end, node + _GROUP_NODES):
+        while offsets[tree] < min(end, node + sweep.group_nodes):
             tree += 1
             rebased[tree - first] = offsets[tree] - node
         request.trees, request.arity, request.ids = tree - first, sweep.arity + 4 * node, sweep.ids + 4 * node
@@ -75,7 +75,9 @@ class Sweep:
 
     def __init__(self, machine: Machine, choice: np.ndarray, flags: np.ndarray, scored: int) -> None:
         self.machine, self.choice, self.flags, self.scored = machine, choice, flags, scored
-        self.kernel, self.usual = _kernel().address, self._layout(_GROUP_NODES, _GROUP_NODES)
+        fitting = _GROUP_BYTES // (machine.program.state_stride * machine.program.dtype.itemsize)
+        self.group = min(max(fitting, _GROUP_NODES[0]), _GROUP_NODES[-1])
+        self.kernel, self.usual = _kernel().address, self._layout(self.group, self.group)
 
     @staticmethod
     def suits(machine: Any) -> bool:
@@ -83,15 +85,15 @@ class Sweep:
 
     def _layout(self, largest_tree: int, widest: int) -> tuple[list[int], Any]:
         """The record's fixed fields, and what they point to."""
-        machine, most, header = self.machine, _GROUP_NODES + largest_tree, np.zeros(1, SCHEDULE)
+        machine, most, header = self.machine, self.group + largest_tree, np.zeros(1, SCHEDULE)
         header["lanes"], header["rows"], header["widest"] = 1, most, widest
         unset, program = np.zeros(1), machine.program
         done = machine.prepare_forward(Schedule(header.view(np.int32)), unset, None, 0, None, None, 1)
-        request = levels.request(unset, unset, unset, self.choice, self.flags, 0, 1, self.scored, False, False)
-        length, room = levels.room(most, len(self.flags), 1, False)
+        request = schedules.request(unset, unset, unset, self.choice, self.flags, 0, 1, self.scored, False, False)
+        length, room = schedules.room(most, len(self.flags), 1, False)
         sizes = _JOB_BYTES + _REQUEST_BYTES, 4 * length, 8 * (most + 1), room, done.needs[0].size
         templates = [np.frombuffer(record) for record in (done.job, request)]
-        fields = [levels.scheduler().address, machine.kernel, *map(address_of, templates)]
+        fields = [self.group, levels.scheduler().address, machine.kernel, *map(address_of, templates)]
         places = accumulate(padded(size, CACHE_LINE) + CACHE_LINE for size in sizes)
         return [*fields, program.output_width * program.dtype.itemsize, *places], templates
 
@@ -100,7 +102,7 @@ class Sweep:
     ) -> np.ndarray | None:
         """The head's results, or None if the scheduler refuses a node. The machine is loaded."""
         nodes, trees, program, (fixed, _kept) = len(arity), len(offsets) - 1, self.machine.program, self.usual
-        if nodes > _GROUP_NODES and (largest := int((offsets[1:] - offsets[:-1]).max())) > _GROUP_NODES:
+        if nodes > self.group and (largest := int((offsets[1:] - offsets[:-1]).max())) > self.group:
             fixed, _kept = self._layout(largest, int(arity.max()))
         lanes = 1 if trees == 1 else min(self.machine.lanes(nodes), trees)
         output = warm_empty((trees if self.scored == levels.ROOTS else nodes, program.output_width), program.dtype)

@@ -9,6 +9,7 @@ import ctypes
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -191,17 +192,16 @@ def launch(kernel: int, record: bytearray, first: int, end: int, lanes: int, cre
     job = ctypes.addressof(_first_byte(record))
     if lanes * crew == 1:
         return _leader()(0, kernel, job, first, end, 1)
-    _with_workers(
-        lanes * crew, np.frombuffer(record, np.int64, 1) if crew > 1 else None, kernel, job, first, end, lanes
-    )
+    boards = [np.frombuffer(record, np.int64, 1)] if crew > 1 else []
+    _with_workers(lanes * crew, boards, kernel, job, first, end, lanes)
 
 
-def launch_all(launches: np.ndarray, boards: np.ndarray | None) -> None:
+def launch_all(launches: np.ndarray, boards: Sequence[np.ndarray] = ()) -> None:
     """Each has the fields of LAUNCH. `boards` are the fields of jobs that may have a crew."""
     _with_workers(int(launches[..., -1].max()), boards, 0, launches.ctypes.data, 0, 0, launches.size // _LAUNCH_SIZE)
 
 
-def _with_workers(threads: int, boards: Any, *call: int) -> None:
+def _with_workers(threads: int, boards: Sequence[np.ndarray], *call: int) -> None:
     # One caller at a time has the workers; others run their own lanes. Unlike with a lock,
     # Ctrl-C cannot land between taking the claim and the `try` that gives it back.
     me, queue = threading.get_ident(), _pool.owner
@@ -210,8 +210,8 @@ def _with_workers(threads: int, boards: Any, *call: int) -> None:
         board = _pool.address if queue[0] == me and threads > 1 else 0
         if board:
             _pool.wake(threads - 1)
-        if boards is not None:
-            boards[:] = board
+        for fields in boards:
+            fields[:] = board
         _leader()(board, *call)
     finally:
         if me in queue:

@@ -50,6 +50,11 @@ class RowGradient:
         table[self._rows] = self.values
         return table
 
+    def whole(self) -> Array:
+        """`dense`, but with no copy if it has every row in order."""
+        in_order = len(self._rows) == self.shape[0] and (self._rows[1:] > self._rows[:-1]).all()
+        return self.values if in_order else self.dense()
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(to_host(self.dense()), dtype)
 

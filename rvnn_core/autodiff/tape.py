@@ -106,7 +106,7 @@ def backpropagate(entries: Sequence[Entry], grads: dict[Tensor, Gradient]) -> di
 def _dense(grad: Gradient) -> Tensor:
     if isinstance(grad, Tensor):
         return grad
-    return Tensor(grad.dense() if isinstance(grad, RowGradient) else grad)
+    return Tensor(grad.whole() if isinstance(grad, RowGradient) else grad)
 
 
 def _total(a: Gradient, b: Gradient) -> Gradient:

@@ -41,9 +41,11 @@ class Cell(Module):
         child(self, parent, position) for `unfold`
         word(self, x)                 work on the input alone, done once for a batch's repeated words; in `fold`,
                                       the methods above get its result as `x`, or zeros where there is no input
+        bag(self, total, count)       for a cell that ignores structure: the root's state, from the sum of the tree's
+                                      inputs and how many are not all zeros. It is a shortcut, and is not inherited
 
-    Any of them may add a parameter named `category`, to choose a weight with: `self.W[category]`.
-    In a pass with an `rv.Memory`, any but `word` may add one named `memory`, to attend to its rows.
+    Any but `word` and `bag` may add a parameter named `category`, to choose a weight with: `self.W[category]`.
+    In a pass with an `rv.Memory`, they may add one named `memory`, to attend to its rows.
 
     >>> import rvnn_core as rv
     >>> class Plain(rv.Cell):
@@ -56,10 +58,10 @@ class Cell(Module):
     ...         return rv.tanh(self.W @ rv.concat(left, right))
     """
 
-    __slots__ = ("_plans", "_warned", "_word_cell")  # outside __dict__: they are neither settings nor to be copied
+    __slots__ = ("_methods", "_plans", "_warned")  # outside __dict__: they are neither settings nor to be copied
     _plans: dict[Any, Any]
     _warned: set[str]
-    _word_cell: Any
+    _methods: dict[type, Any]
 
     state_parts = 1
     max_children = 2

@@ -42,8 +42,13 @@ class Drop(Structural):
         return [self(grad)]
 
 
+def noise_keys(rng: np.random.Generator | None, shape: Shape) -> np.ndarray:
+    """One for each pass. Drawing them together or one by one gives the same."""
+    return np.int64((rng or np.random.default_rng()).random(shape) * 2**32)  # type: ignore[return-value]
+
+
 def noise_seed(rng: np.random.Generator | None, nodes: int) -> int:
-    return int((rng or np.random.default_rng()).random() * 2**32) + (placing.get()(nodes)[0] << 32)
+    return int(noise_keys(rng, ())) + (placing.get()(nodes)[0] << 32)
 
 
 def uniform(shape: Shape, rng: np.random.Generator) -> np.ndarray:

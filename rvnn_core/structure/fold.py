@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from rvnn_kernels.shapes.bags import bag_sums
+
 from ..autodiff import Tensor
-from ..autodiff.arrays import Array
+from ..autodiff.arrays import Array, contiguous
+from ..autodiff.tape import active_tape
+from ..autodiff.tensor import storage
 from ..errors import InputError
 from ..trees import Forest, as_forest
+from ..trees.reshape import lone_nodes
 from .cell import Cell
 from .memory import Memory
 from .plan import Plan, plan_for
 from .recording import Head, Mode
 from .traversal import Options, checked_ids, explain_bad_id, explain_refusal, traverse
-from .words import WordCell, word_pass
+from .words import BagCell, WordCell, word_pass
+
+_LEAST_BAGGED = 256  # nodes; on fewer, the further call costs more than visiting them
 
 
 def fold(
@@ -56,6 +63,12 @@ def fold(
     if not sparse and len(inputs) != nodes:
         raise InputError(f"inputs has {len(inputs)} rows for {nodes} nodes; to look rows up in a table, pass ids=")
     rows = checked_ids(ids, nodes, "ids", "node") if sparse else np.arange(nodes, dtype=np.int32)
+    options = Options(training, input_dropout, rng, runner, head, targets, at, categories, memory, sides)
+    if nodes >= _LEAST_BAGGED and _can_bag(cell, inputs, options):
+        sums = bag_sums(forest.offsets, rows, contiguous(storage(inputs)))
+        if sums is not None:
+            own = np.arange(len(sums), dtype=np.int32)
+            return traverse(BagCell.of(cell), lone_nodes(len(sums)), Tensor(sums), own, False, options)
     if hasattr(cell, "word"):
         if not -1 <= rows.min(initial=0) <= rows.max(initial=-1) + 1 <= len(inputs):
             explain_bad_id(forest, len(inputs), int(((rows < -1) | (rows >= len(inputs))).argmax()))
@@ -65,11 +78,18 @@ def fold(
             training
             and plan_for(words, None, _plain_mode(inputs, training, input_dropout), "reference").recording.uses_noise
         )
-        leaves, chosen, rows = word_pass(rows, shared=sparse and not noisy)
+        leaves, chosen, rows = word_pass(forest, rows, shared=sparse and not noisy)
         inputs = traverse(words, leaves, inputs, chosen, sparse, Options(training, input_dropout, rng, runner))
-        input_dropout = 0.0
-    options = Options(training, input_dropout, rng, runner, head, targets, at, categories, memory, sides)
+        options = options._replace(input_dropout=0.0)
     return traverse(cell, forest, inputs, rows, sparse, options)
+
+
+def _can_bag(cell: Cell, inputs: Tensor, options: Options) -> bool:
+    """A subclass may have changed the other methods, so the class must define `bag` itself."""
+    if "bag" not in vars(type(cell)) or options.at != "roots" or options.training or options.runner == "reference":
+        return False
+    is_plain = options.categories is None and options.memory is None and options.sides is None
+    return is_plain and not active_tape().is_open and inputs.device == "cpu" and inputs.shape[1:] == (cell.input_dim,)
 
 
 def plain_plan(cell: Cell, table: Tensor) -> Plan:

@@ -75,7 +75,9 @@ def traverse(cell: Cell, forest: Forest, inputs: Tensor, rows: np.ndarray, spars
     categories = _checked_categories(categories, plan, nodes) if recording.categories else None
     routing = plan.routing if sparse else plan.dense_routing
     if type(tape) is Stepping:
-        return tape.take_steps(plan, forest, inputs, rows, routing, at, targets, categories, rng)
+        output = _output(recording, tape.line_up(plan, forest, inputs, rows, routing, at, targets, categories, rng))
+        output.requires_grad = True
+        return _results(recording, output)
     if plan.can_sweep and at != "leaves":
         plan.load()
         swept = plan.sweep(routing, at)(forest.offsets, forest.arity, rows, table, categories)
@@ -131,7 +133,7 @@ class _Traversal(Op):
             uploaded = self.done.touched_rows() if type(self.done) is CudaPass else None
             values = row_values.reshape(order.touched, *inputs.shape[1:])
             share = RowGradient.of_distinct(rows, values, inputs.shape, uploaded)
-            shares = [share if self.sparse else share.dense()]
+            shares = [share if self.sparse else share.whole()]
         return shares + [
             g if g is None or g.shape == shape else g.reshape(shape)
             for g, shape in zip(gradients, map(_shape, weights), strict=True)

@@ -1,31 +1,42 @@
-"""A cell's `word` method: the work that needs only a node's input, done once for each distinct word in a batch."""
+"""Methods that need only the inputs: `word`, run once for each distinct word in a batch, and `bag`, once for a tree."""
 
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from rvnn_kernels.shapes.distinct import distinct_rows
 
 from ..autodiff import Tensor
+from ..autodiff.tape import active_tape
 from ..errors import RecordingError
 from ..trees import Forest
 from ..trees.reshape import lone_nodes
 from .cell import Cell
+from .stepping import Stepping
 
 
-class WordCell(Cell):
-    """Runs that method as a leaf."""
+class _Method(Cell):
+    """Runs one of a cell's methods as a leaf."""
 
     def __init__(self, cell: Any) -> None:
         self.cell = cell
 
     @classmethod
-    def of(cls, cell: Cell) -> "WordCell":
+    def of(cls, cell: Cell) -> Self:
         """The same one each time, as it keeps its recordings."""
-        if not hasattr(cell, "_word_cell"):
-            cell._word_cell = cls(cell)
-        return cell._word_cell
+        if not hasattr(cell, "_methods"):
+            cell._methods = {}
+        return cell._methods.get(cls) or cell._methods.setdefault(cls, cls(cell))
 
+
+class BagCell(_Method):
+    def leaf(self, x: Tensor) -> Any:
+        """`x` is a row of `bag_sums`."""
+        return self.cell.bag(x[: self.cell.input_dim], x[-1])
+
+
+class WordCell(_Method):
     def leaf(self, x: Tensor) -> Tensor:
         result = self.cell.word(x)
         if not isinstance(result, Tensor):
@@ -33,12 +44,18 @@ class WordCell(Cell):
         return result
 
 
-def word_pass(rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
+def word_pass(forest: Forest, rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
     """A forest of lone words, the input row of each, and for each of `rows` its place among them, or -1."""
-    places, worded = np.full(len(rows), -1, np.int32), np.flatnonzero(rows >= 0)
-    if shared:
-        chosen, places[worded] = distinct_rows(rows[worded])
-    else:
-        chosen, places[worded] = rows[worded], np.arange(len(worded))
-    chosen = chosen if len(chosen) else places[:1].copy()  # a pass needs a node
-    return lone_nodes(len(chosen)), chosen, places
+    places, tape, borders = np.full(len(rows), -1, np.int32), active_tape(), [0, len(rows)]
+    if type(tape) is Stepping:  # each step has words of its own
+        borders = forest.offsets[:: len(forest) // tape.steps].tolist()
+    words, cuts = [], [0]
+    for first, end in pairwise(borders):
+        worded = (rows[first:end] >= 0).nonzero()[0] + first
+        chosen, numbers = distinct_rows(rows.take(worded)) if shared else (rows.take(worded), np.arange(len(worded)))
+        places[worded] = numbers + cuts[-1]
+        words.append(chosen if len(chosen) else rows[first : first + 1])  # a pass needs a node
+        cuts.append(cuts[-1] + len(words[-1]))
+    if type(tape) is Stepping:
+        tape.cuts = np.array(cuts)
+    return lone_nodes(cuts[-1]), np.concatenate(words), places

@@ -48,7 +48,7 @@ class Task:
     data: Any = None  # all that it trains and validates on: arrays, forests, plain values, and lists of them
     sizes: np.ndarray | None = None  # each example's nodes
     rows: Mapping[Parameter, int] = field(default_factory=dict)  # of a table, how many of its first rows are used
-    is_one_fold: bool = False  # `losses` only folds a tree for each example, so many steps can go in one call
+    only_folds: bool = False  # `losses` suits `Stepping`, so many steps can go in one call
 
 
 @dataclass
@@ -101,17 +101,19 @@ class Loop(RunState):
         return False
 
     def _steps_at_once(self, task: Task) -> int:
-        if not task.is_one_fold or task.sizes is None or self.clip is not None or self.ranks.count > 1:
+        if not task.only_folds or task.sizes is None or self.clip is not None or self.ranks.count > 1:
             return 1
         state, nodes = self.rng.bit_generator.state, self.batch_size * task.sizes.mean()
         try:
-            with Stepping(self.optimizers, 0) as trial:
+            with Stepping(self.optimizers, 1) as trial:
                 task.losses(next(iter(task.batches([np.arange(1)]))))
+            trial.updates()
         except CannotStep:
             return 1
         finally:
             self.rng.bit_generator.state = state
-        return int(np.clip(min(_NODES_AT_ONCE, self.batch_nodes, trial.most_nodes) // nodes, 1, _MOST_STEPS_AT_ONCE))
+        steps = int(np.clip(min(_NODES_AT_ONCE, self.batch_nodes, trial.most_nodes) // nodes, 1, _MOST_STEPS_AT_ONCE))
+        return steps - steps % get_threads() or steps  # threads make the steps' schedules side by side
 
     def _out_of_patience(self) -> bool:
         if self.patience is None or self.at.epoch - 1 - self.at.best_epoch < self.patience:
@@ -165,8 +167,8 @@ class Loop(RunState):
         if steps > 1:
             ((batch, _),) = parts
             with Stepping(self.optimizers, steps) as stepping:
-                losses = storage(task.losses(batch)).ravel()
-            self.unread += np.split(losses, [stepping.first_results])  # the first step's set the ceiling
+                task.losses(batch)
+            self.unread += stepping.run()  # the first step's set the ceiling
             return bool(self.interrupted)
         gradients: Gradients = {}
         losses, stop = [], bool(self.interrupted)

@@ -29,7 +29,7 @@ from .categories import CategoryPairs
 from .encoded import Encoded
 from .features import Features
 from .pooling import POOLS, Pool
-from .shapes import accepted_nodes, fitted_to, most_children
+from .shapes import accepted_nodes, fitted_to, most_children, takes_binary
 from .vocabulary import UNKNOWN, Vocabulary
 from .words import WordDropout, first_vectors
 
@@ -102,6 +102,11 @@ class Encoder(Network):
     def dtype(self) -> np.dtype:
         return self.embedding.dtype
 
+    @property
+    def is_one_fold(self) -> bool:
+        """Whether its `fold` does nothing else."""
+        return self.features is None and self.pool is None
+
     def word_tables(self) -> list[Parameter]:
         return [self.embedding]
 
@@ -119,7 +124,7 @@ class Encoder(Network):
         own = None
         if self.cell.reads_chains:
             forest = chains(forest)
-        elif self.features or not (forest.known_binary and hasattr(self.cell, "binary")):
+        elif self.features or not (forest.known_binary and takes_binary(self.cell)):
             forest, own = fitted_to(accepted_nodes(self.cell, self._table_like()), forest)
         return Encoded(
             forest,

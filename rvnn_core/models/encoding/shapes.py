@@ -18,6 +18,11 @@ def most_children(forest: Forest, has_fields: bool) -> int:
     return 2 if widest > _MOST_CHILDREN or forest.arity[inputs].any() else max(widest, 2)
 
 
+def takes_binary(cell: Cell) -> bool:
+    """Quicker than asking its recording."""
+    return hasattr(cell, "binary") or hasattr(cell, "node") or (hasattr(cell, "branch") and cell.max_children >= 2)
+
+
 def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
     """[children, has an input]: whether the cell takes such a node. The last row serves all higher numbers."""
     return plain_plan(cell, table).recording.routing.choice >= 0

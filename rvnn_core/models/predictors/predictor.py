@@ -195,5 +195,5 @@ def supervised_task(
         data=[trees, wanted],
         sizes=trees.sizes,
         rows=network.rows_used(trees.ids),
-        is_one_fold=network.features is None and network.pool is None and not hasattr(network.cell, "word"),
+        only_folds=network.is_one_fold,
     )
