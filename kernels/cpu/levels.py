@@ -107,94 +107,133 @@ def _list_tasks(plan: Any, base: Any, starts: Any, level_start: Any, routines: i
     task_start[_STAGES * lanes] = count
 
 
-def _schedule(address: int, phase: int, number: int) -> None:
-    job, small = request_at(address, number), np.int32(0)
-    offsets, trees, arity, ids = (
-        pointer(job.offsets, address),
-        job.trees,
-        pointer(job.arity, small),
-        pointer(job.ids, small),
-    )
-    choice, flags, base = pointer(job.choice, small), pointer(job.flags, small), pointer(job.out, small)
-    nodes, routines, kinds, own_kinds, table_rows = (
-        offsets[trees],
-        job.routines,
-        job.kinds,
-        job.own_kinds,
-        job.table_rows,
-    )
-    lanes, scored, backward, top_down = job.lanes, job.scored, job.backward != 0, job.top_down != 0
-    plan, size, memory = schedule_at(job.out, 0), nodes + 2, job.memory
-    stack = at(pointer(memory, small), 2)
-    bucket_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
-    words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
-    lane_of, needs, tree_height, kind = (
-        at(stack, 8 * size),
-        at(stack, 9 * size),
-        at(stack, 10 * size),
-        at(stack, 11 * size),
-    )
-    level_start = at(stack, 12 * size)
-    table, most_needed = at(level_start, 2 * lanes + 2), 1 if top_down else nodes
-    _assign_lanes(offsets, trees, lanes, lane_of, table)
-    _fill(level_start, lanes + 1, 0)
-    if top_down:
-        downward(arity, nodes, stack, needs, bucket_of, kind)
-    else:
-        upward(arity, nodes, stack, needs, bucket_of)
-        kind = arity
-    route = pointer(own_kinds, small) if own_kinds else kind
+@helper
+def _greatest(values: Any, first: int, end: int) -> int:
+    found = np.int32(0)
+    for i in range(first, end):
+        found = max(found, values[i])
+    return found
 
-    # Each node's routine.
-    word_count = widest = 0
-    for tree in range(trees):
-        tallest = 0
-        for node in range(offsets[tree], offsets[tree + 1]):
-            word = ids[node]
-            routine = choice[2 * min(route[node], kinds) + (word >= 0)]
-            if (routine < 0) | (word < -1) | (word >= table_rows):
-                plan.refused = node
-                return
-            routine_of[node], word_of[node], owner[node], worded[word_count] = routine, -1, node, node
-            word_count += (word >= 0) & (flags[routine] & READS_INPUT != 0)
-            tallest, widest = max(tallest, bucket_of[node]), max(widest, kind[node])
-        tree_height[tree], level_start[lane_of[tree] + 1] = tallest, max(level_start[lane_of[tree] + 1], tallest)
 
-    # Number the distinct words. A leaf that repeats a word is owned by the first, and gets no row of its own.
-    slots, touched, first_leaf = 16, 0, row_of
-    while slots < 4 * min(word_count, table_rows):
+@helper
+def _route(job: Any, nodes: int, kinds: Any, ids: Any, routine_of: Any, worded: Any) -> int:
+    """Give each node its routine, and list those whose word is read. Returns their number, or ~node to refuse one."""
+    choice, flags, last_kind, table_rows = pointer(job.choice, ids), pointer(job.flags, ids), job.kinds, job.table_rows
+    count = 0
+    for node in range(nodes):
+        routine = routine_of[node] = choice[2 * min(kinds[node], last_kind) + (ids[node] >= 0)]
+        if routine < 0 or np.uint64(ids[node] + 1) > np.uint64(table_rows):
+            return ~node
+        worded[count], count = node, count + (flags[routine] & READS_INPUT & (ids[node] >= 0))
+    return count
+
+
+@helper
+def _number_words(job: Any, ids: Any, worded: Any, count: int, words: Any, word_of: Any, table: Any) -> int:
+    """List the distinct words, and give each of those nodes its word's place in the list. Returns its length."""
+    slots, found = 16, 0
+    while slots < 4 * min(count, job.table_rows):
         slots *= 2
     _fill(table, slots, -1)
-    _fill(first_leaf, word_count, -1)
-    for i in range(word_count):
-        node = worded[i]
-        word = words[-1] = words[touched] = ids[node]  # so an empty slot matches, and ends the search
+    for i in range(count):
+        word = words[-1] = words[found] = ids[worded[i]]  # so an empty slot matches, and ends the search
         slot = (word * 0x9E3779B1 >> 15) & (slots - 1)
         while words[table[slot]] != word:
             slot = (slot + 1) & (slots - 1)
-        number = table[slot] = word_of[node] = pick(table[slot] < 0, touched, table[slot])
-        touched += number == touched
+        number = table[slot] = word_of[worded[i]] = pick(table[slot] < 0, found, table[slot])
+        found += number == found
+    words[-1] = -1
+    return found
+
+
+@helper
+def _count_scored(job: Any, offsets: Any, arity: Any, lane_of: Any, first_row: Any) -> int:
+    """The head's rows go lane by lane too, so that a state is mostly read on the core that computed it."""
+    _fill(first_row, job.lanes + 1, 0)
+    for tree in range(job.trees):
+        count = 1 if job.scored == ROOTS else offsets[tree + 1] - offsets[tree]
+        for node in range(offsets[tree], offsets[tree + 1] if job.scored == LEAVES else 0):
+            count -= arity[node] > 0
+        first_row[lane_of[tree] + 1] += count
+    for lane in range(job.lanes):
+        first_row[lane + 1] += first_row[lane]
+    return np.int64(first_row[job.lanes])
+
+
+@helper
+def _add_head(job: Any, plan: Any, offsets: Any, arity: Any, lane_of: Any, next_row: Any, row_of: Any) -> None:
+    base, first_read, scored, result = pointer(job.out, arity), plan.reads - plan.head_rows, job.scored, 0
+    row_node, row_input = at(base, plan.node + plan.rows), at(base, plan.input + plan.rows)
+    read_start, source = at(base, plan.read_start + plan.rows), at(base, plan.source + first_read)
+    for tree in range(job.trees):
+        i = next_row[lane_of[tree]]
+        for node in range(offsets[tree + 1] - 1 if scored == ROOTS else offsets[tree], offsets[tree + 1]):
+            if scored != LEAVES or arity[node] == 0:
+                row_node[i], row_input[i], source[i] = node, result, row_of[node]
+                i, result = i + 1, result + 1
+        next_row[lane_of[tree]] = i
+    for i in range(plan.head_rows + 1):
+        read_start[i] = first_read + i
+
+
+def _schedule(address: int, phase: int, number: int) -> None:
+    job, small = request_at(address, number), np.int32(0)
+    offsets, arity, ids = pointer(job.offsets, address), pointer(job.arity, small), pointer(job.ids, small)
+    plan, base, flags = schedule_at(job.out, 0), pointer(job.out, small), pointer(job.flags, small)
+    trees, routines, lanes, backward = job.trees, job.routines, job.lanes, job.backward != 0
+    nodes = offsets[trees]
+    size, stack = nodes + 3, at(pointer(job.memory, small), 2)
+    level_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
+    words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
+    lane_of, needs, need_start = at(stack, 8 * size), at(stack, 9 * size), at(stack, 10 * size)
+    kind, level_start = at(stack, 11 * size), at(stack, 12 * size)
+    next_row, table = at(level_start, lanes + 1), at(level_start, 2 * lanes + 2)
+    _assign_lanes(offsets, trees, lanes, lane_of, table)
+    if job.top_down:
+        downward(arity, nodes, stack, needs, need_start, level_of, kind)
+    else:
+        upward(arity, nodes, stack, needs, need_start, level_of)
+        kind = arity
+    word_count = _route(job, nodes, pointer(job.own_kinds, small) if job.own_kinds else kind, ids, routine_of, worded)
+    if word_count < 0:
+        plan.refused = ~word_count
+        return
+    _fill(word_of, nodes, -1)
+    touched = _number_words(job, ids, worded, word_count, words, word_of, table)
+
+    # A node that repeats another is owned by the first, and gets no row of its own.
+    first_leaf, merges = row_of, False
+    _fill(first_leaf, touched, -1)
+    for node in range(nodes):
+        owner[node] = node
+    for i in range(word_count):
+        node, word = worded[i], word_of[worded[i]]
         if (flags[routine_of[node]] & SHAREABLE != 0) & (kind[node] == 0):
-            owner[node] = first_leaf[number] = pick(first_leaf[number] < 0, node, first_leaf[number])
-    merges = False
+            owner[node] = first_leaf[word] = pick(first_leaf[word] < 0, node, first_leaf[word])
     for routine in range(routines):
         merges |= flags[routine] & MERGED != 0
     for lane in range(lanes if merges else 0):
         merge_subtrees(
-            offsets, trees, lane_of, lane, arity, needs, routine_of, word_of, flags, MERGED, owner, row_of, table
+            offsets, trees, lane_of, lane, needs, need_start, routine_of, word_of, flags, MERGED, owner, table
         )
 
     # First come each lane's leaves, then each lane's higher levels.
+    heights = stack
+    _fill(level_start, lanes + 1, 0)
+    for tree in range(trees):
+        root = offsets[tree + 1] - 1
+        heights[tree] = _greatest(level_of, offsets[tree] if job.top_down else root, root + 1)
+        level_start[lane_of[tree] + 1] = max(level_start[lane_of[tree] + 1], heights[tree])
     level_start[0] = lanes
     for lane in range(lanes):
         level_start[lane + 1] += level_start[lane]
-    levels, level_of = level_start[lanes], bucket_of
+    levels = level_start[lanes]
     for tree in range(trees):
         # Each tree is stretched to the height of its lane, or the top levels would hold a node or two each.
         lane, first = lane_of[tree], level_start[lane_of[tree]]
-        stretch = ((level_start[lane + 1] - first) << 16) // max(1, tree_height[tree])
+        stretch = ((level_start[lane + 1] - first) << 16) // max(1, heights[tree])
         for node in range(offsets[tree], offsets[tree + 1]):
-            level_of[node] = pick(bucket_of[node] > 0, first + (bucket_of[node] * stretch >> 16) - 1, lane)
+            level_of[node] = pick(level_of[node] > 0, first + (level_of[node] * stretch >> 16) - 1, lane)
     for node in range(nodes if merges else 0):  # a subtree must be ready for each of its uses
         level_of[owner[node]] = min(level_of[owner[node]], level_of[node] + levels * (kind[node] == 0))
 
@@ -202,82 +241,62 @@ def _schedule(address: int, phase: int, number: int) -> None:
     bits, categories = 0, pointer(job.categories, small) if job.categories else ids
     while job.categories and bits < _MOST_GROUP_BITS and levels << (bits + 2) <= nodes:
         bits += 1
-    spare, step, starts = routines * levels << bits, 2 << bits, table  # for each bucket, its first row and first read
-    _fill(starts, 2 * spare + 4, 0)
+    spare, bucket_of, starts = routines * levels << bits, level_of, table
+    _fill(starts, spare + 2, 0)
     for node in range(nodes):
         bucket = (routine_of[node] * levels + level_of[node] << bits) + (categories[node] & (1 << bits) - 1)
-        bucket = bucket_of[node] = pick(owner[node] == node, bucket, spare)
-        starts[2 * bucket + 2] += 1
-        starts[2 * bucket + 3] += min(kind[node], most_needed)
-    for i in range(2 * spare):
-        starts[i + 2] += starts[i]
-    rows, child_reads = np.int64(starts[2 * spare]), starts[2 * spare + 1]
+        bucket_of[node] = pick(owner[node] == node, bucket, spare)
+    for node in range(nodes):
+        starts[bucket_of[node] + 1] += 1
+    for bucket in range(spare):
+        starts[bucket + 1] += starts[bucket]
 
-    next_row = at(level_start, lanes + 1)  # for each lane, where its rows of the head start
-    _fill(next_row, lanes + 1, 0)
-    for tree in range(trees):
-        count = 1 if scored == ROOTS else offsets[tree + 1] - offsets[tree]
-        for node in range(offsets[tree], offsets[tree + 1] if scored == LEAVES else 0):
-            count -= arity[node] > 0
-        next_row[lane_of[tree] + 1] += count
-    for lane in range(lanes):
-        next_row[lane + 1] += next_row[lane]
-    head_rows = next_row[lanes]
-    all_rows, reads = rows + head_rows, child_reads + head_rows
+    rows, head_rows = np.int64(starts[spare]), _count_scored(job, offsets, arity, lane_of, next_row)
+    all_rows, most_reads, start = rows + head_rows + 1, nodes - trees + head_rows + 1, HEADER
     most_tasks = min(rows, routines * levels) + (routines + 1) * lanes + 1
     forward = (
         routines + 2,
         routines + 2,
         all_rows,
         all_rows,
-        all_rows + 1,
-        reads + 1,
+        all_rows,
+        most_reads,
         _STAGES * lanes + 1,
         3 * most_tasks,
     )
-    start = HEADER
-    for i, length in enumerate(forward + (rows + 3, reads, touched, touched + 3, rows)):  # noqa: RUF005
+    for i, length in enumerate(forward + (rows + 3, most_reads, touched, touched + 3, rows)):  # noqa: RUF005
         base[_SECTIONS + i], start = start, start + (length if backward or i < len(forward) else 0)
     plan.refused, plan.length, plan.lanes, plan.rows, plan.head_rows = -1, start, lanes, rows, head_rows
-    plan.reads, plan.widest, plan.touched = reads, min(widest, most_needed), touched * backward
+    plan.widest, plan.touched = min(_greatest(kind, 0, nodes), 1 if job.top_down else nodes), touched * backward
     routine_start, routine_reads = at(base, plan.routine_start), at(base, plan.routine_reads)
     for routine in range(routines + 1):
-        bucket = at(starts, step * routine * levels)
-        routine_start[routine], routine_reads[routine] = bucket[0], bucket[1]
-    routine_start[routines + 1], routine_reads[routines + 1] = all_rows, reads
-    _list_tasks(plan, base, starts, level_start, routines, step)
+        routine_start[routine] = starts[routine * levels << bits]
+    routine_start[routines + 1] = rows + head_rows
+    _list_tasks(plan, base, starts, level_start, routines, 1 << bits)
 
-    # Give each node its row, and each row the nodes that it reads. The head's first row serves as the spare.
+    # Give each node its row, and each row what it reads. The head's first row serves as the spare.
     row_node, row_input, row_word = at(base, plan.node), at(base, plan.input), routine_of
-    read_start, source, own = at(base, plan.read_start), at(base, plan.source), needs
-    words[-1] = -1
+    read_start, source, read = at(base, plan.read_start), at(base, plan.source), 0
     for node in range(nodes):
-        bucket, word, count = at(starts, 2 * bucket_of[node]), word_of[node], min(kind[node], most_needed)
-        row, read, following, count = bucket[0], bucket[1], at(own, count), pick(owner[node] == node, count, 0)
-        bucket[0], bucket[1] = row + (owner[node] == node), read + count
-        source[pick(count > 0, read + count - 1, reads)], source[pick(count > 0, read, reads)] = own[count - 1], own[0]
-        for child in range(1, count - 1):
-            source[read + child] = own[child]
-        row_node[row], read_start[row], row_input[row] = node, read, words[word]
-        row_word[row], row_of[node] = pick(word < 0, touched, word), row
-        row_of[node], own = row_of[owner[node]], following
-    for read in range(child_reads):
-        source[read] = row_of[source[read]]
-
-    # The head's rows go lane by lane too, so that a state is mostly read on the core that computed it.
-    result = 0
-    for tree in range(trees):
-        i = next_row[lane_of[tree]]
-        for node in range(offsets[tree + 1] - 1 if scored == ROOTS else offsets[tree], offsets[tree + 1]):
-            if scored != LEAVES or arity[node] == 0:
-                row_node[rows + i], row_input[rows + i] = node, result
-                read_start[rows + i], source[child_reads + i] = child_reads + i, row_of[node]
-                i, result = i + 1, result + 1
-        next_row[lane_of[tree]] = i
-    read_start[all_rows] = reads
+        row = row_of[node] = starts[bucket_of[node]]
+        row_node[row], starts[bucket_of[node]] = node, row + (row < rows)
+        row_of[node] = row_of[owner[node]]
+    for row in range(rows):
+        node = row_node[row]
+        first, count, word = need_start[node], need_start[node + 1] - need_start[node], word_of[node]
+        read_start[row], row_input[row], row_word[row] = read, words[word], pick(word < 0, touched, word)
+        if count:  # a loop would be slow to start, and two children are the rule
+            source[read], source[read + count - 1] = row_of[needs[first]], row_of[needs[first + count - 1]]
+            for child in range(1, count - 1):
+                source[read + child] = row_of[needs[first + child]]
+            read += count
+    plan.reads = read + head_rows
+    _add_head(job, plan, offsets, arity, lane_of, next_row, row_of)
+    for routine in range(routines + 2):
+        routine_reads[routine] = read_start[routine_start[routine]]
 
     if backward:
-        _invert(source, reads, rows, at(base, plan.message_start), at(base, plan.messages))
+        _invert(source, plan.reads, rows, at(base, plan.message_start), at(base, plan.messages))
         _invert(row_word, rows, touched, at(base, plan.user_start), at(base, plan.users))
         for word in range(touched):
             base[plan.touched_rows + word] = words[word]

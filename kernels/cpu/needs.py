@@ -1,6 +1,6 @@
 """Which nodes each node needs, on the way up a forest in post-order and on the way down.
 
-Both walks fill `needs` with the needed nodes, one node's after another, and `height` with each node's
+Both walks fill `needs` with the needed nodes, those of a node from its `start` on, and `height` with each node's
 distance from those that need nothing. A node's *kind* chooses its routine.
 """
 
@@ -11,7 +11,7 @@ from .memory import pick
 
 
 @helper
-def upward(arity: Any, nodes: int, stack: Any, needs: Any, height: Any) -> None:
+def upward(arity: Any, nodes: int, stack: Any, needs: Any, start: Any, height: Any) -> None:
     """A node needs its children. Its kind is their number."""
     top = read = stack[-1] = stack[0] = height[0] = 0
     for node in range(nodes):
@@ -24,11 +24,12 @@ def upward(arity: Any, nodes: int, stack: Any, needs: Any, height: Any) -> None:
             needs[read + child] = stack[top + child]
             tallest = max(tallest, height[stack[top + child]])
         height[node], stack[top] = pick(children > 0, tallest + 1, 0), node
-        top, read = top + 1, read + children
+        start[node], top, read = read, top + 1, read + children
+    start[nodes] = read
 
 
 @helper
-def downward(arity: Any, nodes: int, stack: Any, needs: Any, height: Any, kind: Any) -> None:
+def downward(arity: Any, nodes: int, stack: Any, needs: Any, start: Any, height: Any, kind: Any) -> None:
     """A node needs its parent. Its kind is its position among its siblings, from 1, or 0 for a root."""
     top = 0
     for node in range(nodes):
@@ -40,5 +41,6 @@ def downward(arity: Any, nodes: int, stack: Any, needs: Any, height: Any, kind: 
         height[node] = height[needs[node]] + 1 if kind[node] else 0
     read = 0
     for node in range(nodes):  # close the gaps that the roots leave
-        needs[read] = needs[node]
+        needs[read], start[node] = needs[node], read
         read += kind[node] > 0
+    start[nodes] = read

@@ -15,8 +15,8 @@ _INT32, _pack = np.dtype(np.int32), struct.Struct(f"{REQUEST.itemsize // 8}q").p
 
 def room(nodes: Any, routines: int, lanes: Any, backward: bool) -> tuple[Any, Any]:
     """The integers of a schedule, and the bytes needed to make it."""
-    length = HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 32
-    return length, 4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 80)
+    length = HEADER + (17 if backward else 11) * nodes + 8 * (routines + 2) * lanes + 40
+    return length, 4 * ((20 + 2 * routines) * nodes + (3 + 2 * routines) * lanes + 96)
 
 
 def request(

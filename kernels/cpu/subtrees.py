@@ -14,19 +14,18 @@ def merge_subtrees(
     trees: int,
     lane_of: Any,
     lane: int,
-    arity: Any,
     needs: Any,
+    start: Any,
     routine_of: Any,
     word_of: Any,
     flags: Any,
     flag: int,
     owner: Any,
-    first_need: Any,
     table: Any,
 ) -> None:
     """Among a lane's nodes whose routine has the flag, the first with some word and children owns all the others.
 
-    Leaves with a word have their owners already. `first_need` and `table` are working memory.
+    Leaves with a word have their owners already. `table` is working memory.
     """
     nodes, slots = 0, 2
     for tree in range(trees):
@@ -36,10 +35,8 @@ def merge_subtrees(
     for slot in range(slots):
         table[slot] = -1
     for tree in range(trees):
-        read = offsets[tree] - tree  # every node but a root is needed once
         for node in range(offsets[tree], offsets[tree + 1] if lane_of[tree] == lane else 0):
-            count, children, word = arity[node], at(needs, read), word_of[node]
-            first_need[node], read = read, read + count
+            count, children, word = start[node + 1] - start[node], at(needs, start[node]), word_of[node]
             if (count == 0 and word >= 0) or not flags[routine_of[node]] & flag:
                 continue
             key = ((word << 8) + routine_of[node]) * _MIXER
@@ -49,9 +46,13 @@ def merge_subtrees(
             slot = key >> 33 & (slots - 1)
             while table[slot] >= 0:
                 other = table[slot]
-                same = (arity[other] == count) & (word_of[other] == word) & (routine_of[other] == routine_of[node])
+                same = (
+                    (start[other + 1] - start[other] == count)
+                    & (word_of[other] == word)
+                    & (routine_of[other] == routine_of[node])
+                )
                 for child in range(count if same else 0):
-                    same &= needs[first_need[other] + child] == children[child]
+                    same &= needs[start[other] + child] == children[child]
                 if same:
                     break
                 slot = (slot + 1) & (slots - 1)

@@ -28,9 +28,9 @@ def _joins_after(place: int, total: int, branching: int) -> int:
     return joins - 2 * (place == total)
 
 
-def _add(arity: Any, inputs: Any, rules: Any, branching: int, stack: Any, out: Any) -> int:
+def _add(arity: Any, inputs: Any, rules: Any, branching: int, stack: Any, out: Any, offsets: Any) -> int:
     """Fills `out` from its end, as each parent is met before its children. Returns where it stopped."""
-    end, top, last = out.shape[1], -1, len(rules) - 1
+    end, top, last, tree = out.shape[1], -1, len(rules) - 1, len(offsets)
     for node in range(len(arity) - 1, -2, -1):
         while top >= 0:  # the added nodes that come after this one
             parent, rule, total, place = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
@@ -47,6 +47,9 @@ def _add(arity: Any, inputs: Any, rules: Any, branching: int, stack: Any, out: A
             end -= 1
             out[ARITY, end], out[SOURCE, end], out[OWN, end] = 0, parent, -1
             out[INPUT, end] = parent if takes_input else -1
+        if top < 0:  # between two trees
+            tree -= 1
+            offsets[tree] = end
         if node < 0:
             break
         rule = rules[min(arity[node], last), int(inputs[node])]
@@ -54,17 +57,28 @@ def _add(arity: Any, inputs: Any, rules: Any, branching: int, stack: Any, out: A
         out[ARITY, end], out[SOURCE, end], out[OWN, end] = 2 if rule & SPLIT else children, node, node
         out[INPUT, end] = -1 if rule & LOWERED else node
         stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3] = node, rule, children, children
+    for tree in range(len(offsets)):
+        offsets[tree] -= end
     return end
 
 
 @cache
 def _adder() -> Any:
     table = types.int32[:, ::1]
-    signature = types.int64(given(types.int32), given(types.boolean), given(types.int32, 2), types.int64, table, table)
+    signature = types.int64(
+        given(types.int32), given(types.boolean), given(types.int32, 2), types.int64, table, table, types.int64[::1]
+    )
     return compile_function(_add, signature, "binarising")
 
 
-def added_nodes(arity: np.ndarray, inputs: np.ndarray, rules: np.ndarray, branching: int) -> np.ndarray:
-    """`rules[children, has an input]`, whose last row serves all higher numbers. No leaf has a rule."""
+def added_nodes(
+    arity: np.ndarray, trees: int, inputs: np.ndarray, rules: np.ndarray, branching: int
+) -> tuple[Any, ...]:
+    """The new trees' offsets, and the four rows.
+
+    `rules[children, has an input]`, whose last row serves all higher numbers. No leaf has a rule.
+    """
     out = np.empty((4, 4 * len(arity)), np.int32)  # a node brings at most two leaves, or one and a join
-    return out[:, _adder()(arity, inputs, rules, branching, np.empty((len(arity), 4), np.int32), out) :]
+    offsets, stack = np.empty(trees + 1, np.int64), np.empty((len(arity), 4), np.int32)
+    end = _adder()(arity, inputs, rules, branching, stack, out, offsets)
+    return offsets, out[ARITY, end:], out[SOURCE, end:], out[OWN, end:], out[INPUT, end:]

@@ -1,15 +1,17 @@
 """A batch may be computed in parts, one after another or in several processes. Its gradient is the sum of theirs."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.shapes.distinct import distinct_rows
+from rvnn_kernels.shapes.distinct import add_rows, distinct_rows
 
 from ..autodiff import RowGradient
-from ..autodiff.arrays import Array, beside
+from ..autodiff.arrays import Array, combine_at, contiguous, on_gpu
 
 
 class Turn(NamedTuple):
@@ -65,8 +67,10 @@ def _sum(terms: Sequence[Any]) -> Array | RowGradient:
         first, *others = (term.dense() if isinstance(term, RowGradient) else term for term in terms)
         return sum(others, first)
     (rows, places), values = distinct_rows(np.concatenate([term.rows for term in terms])), terms[0].values
-    total, ends = np.zeros_like(values, shape=(len(rows), *values.shape[1:]), order="C"), 0
+    total, start = np.zeros_like(values, shape=(len(rows), math.prod(values.shape[1:])), order="C"), 0
+    add = partial(combine_at, np.add) if on_gpu(total) else add_rows
     for term in terms:
-        own, ends = places[ends : ends + len(term.values)], ends + len(term.values)
-        total[beside(own, total)] = total.take(beside(own, total), 0) + term.values
-    return RowGradient.of_distinct(rows, total, terms[0].shape)
+        count = len(term.values)
+        add(total, places[start : start + count], contiguous(term.values).reshape(count, total.shape[1]))
+        start += count
+    return RowGradient.of_distinct(rows, total.reshape(len(rows), *values.shape[1:]), terms[0].shape)

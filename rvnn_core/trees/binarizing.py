@@ -64,13 +64,12 @@ def rules_for(accepted: bytes) -> np.ndarray:
 
 
 def with_added_nodes(forest: Forest, rules: np.ndarray, branching: str = "balanced") -> Binarized:
-    arity, sources, own, inputs = added_nodes(forest.arity, has_input(forest), rules, BRANCHINGS.index(branching))
+    given = forest.arity, len(forest), has_input(forest)
+    offsets, arity, sources, own, inputs = added_nodes(*given, rules, BRANCHINGS.index(branching))
     added = own < 0
     if len(added) == forest.n_nodes:
         return Binarized(forest, added, sources)
     shape.check_size(len(added))
-    offsets = np.zeros_like(forest.offsets)
-    offsets[1:] = (~added).nonzero()[0][forest.roots] + 1
     # Added nodes are numbered after all old ones.
     keys = None if forest.numbering is None else np.where(added, shape.MAX_NODES, forest.numbering[sources])
     return Binarized(_rebuilt(forest, offsets, arity, own, inputs, keys), added, sources)
@@ -108,7 +107,7 @@ def _rebuilt(
         tokens=frozen(picked(forest.tokens, inputs)),
         labels=frozen(picked(forest.labels, own)),
         categories=frozen(picked(forest.categories, own)),
-        fields=forest._fields_of(inputs),
+        fields=forest.fields and forest._fields_of(inputs),
         numbering=None if keys is None else frozen(shape.ranks(offsets, keys)),
         known_binary=False,
     )

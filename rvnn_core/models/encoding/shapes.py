@@ -1,5 +1,7 @@
 """Fit trees to a cell: only the nodes that it cannot take are binarised."""
 
+from functools import cache
+
 import numpy as np
 
 from ...autodiff import Tensor
@@ -30,8 +32,16 @@ def accepted_nodes(cell: Cell, table: Tensor) -> np.ndarray:
 
 def fitted_to(accepted: np.ndarray, forest: Forest) -> tuple[Forest, np.ndarray | None]:
     """The trees with nodes added, and a mask of the old nodes; or the same trees and None."""
-    if accepted.all() or not accepted[min(2, len(accepted) - 1), 0]:
+    rules = _rules(accepted.tobytes())
+    if rules is None:
         return forest, None
     # Results are put in the caller's order from the old trees, so the new ones need no numbering.
-    binary = with_added_nodes(renumbered(forest, None), rules_for(accepted.tobytes()))
+    binary = with_added_nodes(forest if forest.numbering is None else renumbered(forest, None), rules)
     return (forest, None) if binary.forest.n_nodes == forest.n_nodes else (binary.forest, ~binary.added)
+
+
+@cache
+def _rules(accepted: bytes) -> np.ndarray | None:
+    """None if binarising is not needed, or would not help."""
+    table = np.frombuffer(accepted, bool).reshape(-1, 2)
+    return None if table.all() or not table[min(2, len(table) - 1), 0] else rules_for(accepted)
