@@ -13,6 +13,7 @@ from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.names import as_label, as_list, as_word, describe, encode
 
 PerNode = Iterable[Sequence[Any]]
+Coded = tuple[np.ndarray, Sequence[Any]]  # for each node, an index into the names or -1
 
 
 def from_parents(
@@ -39,35 +40,25 @@ def from_parents(
     if origins is not None and len(origins) != len(trees):
         raise InputError(f"there are {len(origins)} origins for {len(trees)} trees; give one per tree")
     trees = [as_list(tree, f"parents[{number}]") for number, tree in enumerate(trees)]
-    nodes = _Nodes(trees, first, origins)
-    above = nodes.checked_parents(list(chain.from_iterable(trees)))
-    order = _post_order(above, nodes)
+    nodes = Nodes(np.array([len(tree) for tree in trees], np.int64), first, origins)
+    order = nodes.post_order(nodes.checked_parents(list(chain.from_iterable(trees))))
     if not isinstance(fields, Mapping | None):
         raise InputError(f"fields must be a dict from names to a list for each tree, not {describe(fields)}")
 
-    def coded(values: PerNode | None, what: str) -> tuple[np.ndarray, tuple[Any, ...]]:
-        codes, names = nodes.coded([None] * len(order) if values is None else nodes.flat(values, what), what)
-        return codes[order], names
+    def coded(values: PerNode | None, what: str) -> Coded:
+        return nodes.coded([None] * len(nodes.starts) if values is None else nodes.flat(values, what), what)
 
-    forest = Forest.from_arrays(
-        nodes.offsets,
-        np.bincount(above + 1, minlength=len(order) + 1)[1:][order],
-        *coded(words, "words"),
-        *coded(labels, "labels"),
-        origins,
-        *coded(categories, "categories"),
-        numbering=order - nodes.starts,
-    )
+    forest = nodes.forest(order, coded(words, "words"), coded(labels, "labels"), coded(categories, "categories"))
     return forest.with_fields(
         {name: nodes.flat(values, f"the field {name!r}") for name, values in (fields or {}).items()}
     )
 
 
-class _Nodes:
+class Nodes:
     """All nodes in the caller's order, with the checks that name one."""
 
-    def __init__(self, trees: list[list[Any]], first: int, origins: Sequence[str | None] | None) -> None:
-        self.sizes, self.first, self.origins = np.array([len(tree) for tree in trees], np.int64), first, origins
+    def __init__(self, sizes: np.ndarray, first: int, origins: Sequence[str | None] | None) -> None:
+        self.sizes, self.first, self.origins = sizes, first, origins
         self.offsets = shape.offsets_of(self.sizes)
         self.starts = np.repeat(self.offsets[:-1], self.sizes)
         for tree in np.flatnonzero(self.sizes == 0)[:1]:
@@ -93,7 +84,7 @@ class _Nodes:
             return np.concatenate(lists)
         return list(chain.from_iterable(lists))
 
-    def coded(self, values: Any, what: str) -> tuple[np.ndarray, tuple[Any, ...]]:
+    def coded(self, values: Any, what: str) -> Coded:
         values = list(values)
         if not set(map(type, values)) <= {str, type(None)} or "" in values:
             for node, value in enumerate(values):
@@ -116,11 +107,38 @@ class _Nodes:
                 f"{self.name(node)} has the parent {shown}; nodes are numbered from {self.first} to "
                 f"{none + sizes[node]}, and the root's parent is {none}"
             )
+        return self.with_one_root(local)
+
+    def with_one_root(self, local: np.ndarray) -> np.ndarray:
+        """The same, from parents that are in range and count from 0 in each tree."""
         roots = np.flatnonzero(local < 0)
         for at in np.flatnonzero(np.diff(self.starts[roots]) == 0)[:1]:
             other = roots[at + 1] - self.starts[roots[at]] + self.first
             raise InputError(f"{self.name(roots[at])} and node {other} both have no parent; a tree has one root")
         return np.where(local < 0, -1, local + self.starts)
+
+    def post_order(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes in that order, and their numbers of children."""
+        later = _later_nodes(parents, int(self.sizes.max(initial=0)))
+        for node in np.flatnonzero(later < 0)[:1].tolist():
+            seen = set()
+            while node not in seen:
+                seen.add(node)
+                node = parents.item(node)
+            raise InputError(
+                f"{self.name(node)} is its own ancestor, so the parents form a cycle; "
+                f"nodes are numbered from {self.first}, and the root's parent is {self.first - 1}"
+            )
+        order = np.empty_like(parents)
+        order[np.repeat(self.offsets[1:] - 1, self.sizes) - later] = np.arange(len(parents))
+        return order, np.bincount(parents + 1, minlength=len(parents) + 1)[1:][order]
+
+    def forest(self, shapes: tuple[np.ndarray, np.ndarray], words: Coded, labels: Coded, categories: Coded) -> Forest:
+        """`shapes` is from `post_order`."""
+        order, arity = shapes
+        words, labels, categories = ((codes[order], names) for codes, names in (words, labels, categories))
+        numbering = order - self.starts
+        return Forest.from_arrays(self.offsets, arity, *words, *labels, self.origins, *categories, numbering=numbering)
 
 
 def _index(parent: Any, none: int) -> int:
@@ -131,21 +149,21 @@ def _index(parent: Any, none: int) -> int:
     return int(parent) if whole and abs(int(parent)) < 2**31 else -(2**31)
 
 
-def _post_order(parents: np.ndarray, nodes: _Nodes) -> np.ndarray:
-    count = len(parents)
-    children = np.argsort(parents, kind="stable").tolist()  # the roots first
-    ends = np.cumsum(np.bincount(parents + 1, minlength=count + 1)).tolist()
-    order, waiting = [], children[: ends[0]]
-    while waiting:
-        order.append(node := waiting.pop())
-        waiting += children[ends[node] : ends[node + 1]]
-    if len(order) < count:
-        node, seen = int(np.setdiff1d(np.arange(count), order)[0]), set()
-        while node not in seen:
-            seen.add(node)
-            node = parents.item(node)
-        raise InputError(
-            f"{nodes.name(node)} is its own ancestor, so the parents form a cycle; "
-            f"nodes are numbered from {nodes.first}, and the root's parent is {nodes.first - 1}"
-        )
-    return np.array(order[::-1], np.int64)  # parent first and right to left is post-order backwards
+def _later_nodes(parents: np.ndarray, largest: int) -> np.ndarray:
+    """How many nodes of its tree follow each one in post-order; or -1 where no root lies above it.
+
+    A walk around a tree enters and leaves each node. Each step learns how far the end is, by jumps that double.
+    """
+    count, end = len(parents), 2 * len(parents)
+    children = np.argsort(parents, kind="stable")[np.count_nonzero(parents < 0) :]
+    above = parents[children]
+    # Step n enters node n, and step count + n leaves it.
+    following = np.concatenate([np.arange(count, end), np.where(parents < 0, end, parents + count), [end]])
+    is_first = np.diff(above, prepend=-1) != 0
+    following[above[is_first]] = children[is_first]
+    following[count + children[:-1][~is_first[1:]]] = children[~is_first]
+    leavings = np.repeat([0, 1, 0], [count, count, 1])
+    for _ in range((2 * largest).bit_length()):
+        leavings += leavings.take(following)
+        following = following.take(following)
+    return np.where(following[count:end] == end, leavings[count:end] - 1, -1)
