@@ -55,11 +55,22 @@ def argument(batch: Any) -> Any:
     return batch[0] if len(batch) == 1 and isinstance(batch, rv.Forest) else batch
 
 
+def distinct_phrases(forest: rv.Forest) -> np.ndarray:
+    """One inner node for each set of equal subtrees."""
+    first: dict[tuple[int, ...], int] = {}
+    stack: list[int] = []
+    for node, (children, word) in enumerate(zip(forest.arity.tolist(), forest.tokens.tolist(), strict=True)):
+        start = len(stack) - children
+        stack[start:] = [first.setdefault((word, *stack[start:]), node)]
+    nodes = np.fromiter(first.values(), int)
+    return nodes[forest.arity[nodes] > 0]
+
+
 def useful_flops(job: Job, batch: Any) -> int:
     """The count that rows.FLOPS_FORMULA states, for trees in the shape that the cell takes."""
     model, d, w = MODELS[job.model], job.dim, word_width(job)
     forest = rv.Forest.concatenate([batch.first, batch.second]) if job.model == "relatedness" else batch
-    inner = np.flatnonzero(forest.arity)
+    inner = distinct_phrases(forest)
     words, inner_words = (len(np.unique(tokens[tokens >= 0])) for tokens in (forest.tokens, forest.tokens[inner]))
     if job.model == "relatedness":
         head = 0
@@ -69,5 +80,5 @@ def useful_flops(job: Job, batch: Any) -> int:
         head = len(forest) * CLASSES * d
     else:
         head = (int(np.count_nonzero(forest.labels[inner] >= 0)) + words) * CLASSES * d
-    of_nodes = len(inner) * model.inner(d) + int(forest.arity.sum()) * model.child(d)
+    of_nodes = len(inner) * model.inner(d) + int(forest.arity[inner].sum()) * model.child(d)
     return (of_nodes + words * model.word(d, w) + inner_words * model.inner_word(d, w) + head) * (2 if job.infer else 6)

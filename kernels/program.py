@@ -25,6 +25,7 @@ Opcode = IntEnum(
         "NEGATE",
         "MULTIPLY_ADD",  # c + a b
         "MULTIPLY_SUBTRACT",  # c - a b
+        "SQUASHED_SLOPE",  # a (c - b b), the derivative of tanh and of the sigmoid
         "MAXIMUM",
         "GREATER",
         "EQUAL",

@@ -119,7 +119,7 @@ class EveryOpcode(rv.Cell):
     def node(self, x, children, category):
         mixed = rv.max_children(rv.dropout(children, 0.3)) + rv.mean_children(x * (self.W @ children))
         square = rv.tanh(rv.quadratic(self.V, x) + self.E[category] - mixed).reshape(2, 3)
-        y = rv.concat((square @ square.T @ square).reshape(6)[1:], x[:1])
+        y = rv.concat((square @ square.T @ square).reshape(6)[1:], x[:1]) - x * mixed
         return rv.tanh(rv.where(y > 0, rv.sqrt(abs(y) + 1), rv.maximum(y, x)) / rv.exp(rv.sigmoid(y)))
 
 

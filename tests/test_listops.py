@@ -86,7 +86,7 @@ def test_an_impossible_set_is_refused(options, message):
     "text",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff\r\n" + CLEAN.lower().replace("\n", "\r\n\r\n"),
         'Label,Expression\n9,"[MAX 2 9]"\n1,"[SM [MED 3, 6], 7]"\n4,4',
         "Source\tTarget\n( ( ( [MAX 2 ) 9 ) ] )\t9\n[SM [MED 3 6 ] 7 ]\t1\n4\t4\n",

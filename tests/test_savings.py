@@ -10,7 +10,7 @@ from oracles import DTYPES, EQUATIONS, assert_all_close, assert_close, assert_ma
 from strategies import any_forests, binary_forests, from_arity, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
-from rvnn_core.structure import plan, recording
+from rvnn_core.structure import plan
 from rvnn_kernels.cpu.machine import Machine
 
 pytestmark = pytest.mark.cpu_kernels
@@ -58,11 +58,9 @@ def test_a_subtree_is_ready_for_its_uses_in_trees_of_any_height(threads, set_thr
     assert_all_close(fold_all(cell, forest, table), fold_all(cell, forest, table, runner="reference"))
 
 
-@pytest.mark.parametrize("least_hoisted", [0, 1000])
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ["simple", "gated"])
-def test_no_input_is_an_input_of_zeros(name, dtype, least_hoisted, monkeypatch):
-    monkeypatch.setattr(recording, "_LEAST_HOISTED", least_hoisted)
+def test_no_input_is_an_input_of_zeros(name, dtype):
     forest, cell = random_forest(6, 5), strong_cell(name, 9, 4, dtype)
     table = word_table(forest, 4, dtype)
     table.data[-1] = 0

@@ -105,6 +105,7 @@ FORMULAS: dict[int, Callable[..., Value]] = {
     Opcode.NEGATE: lambda a: -a,
     Opcode.MULTIPLY_ADD: lambda a, b, c: a.fma(b, c),
     Opcode.MULTIPLY_SUBTRACT: lambda a, b, c: (-a).fma(b, c),
+    Opcode.SQUASHED_SLOPE: lambda a, b, c: a * (-b).fma(b, c),
     Opcode.MAXIMUM: maximum,
     Opcode.GREATER: lambda a, b: (a > b).choose(a.like(1), 0),
     Opcode.EQUAL: lambda a, b: a.compare("==", b).choose(a.like(1), 0),

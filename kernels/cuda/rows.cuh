@@ -47,6 +47,7 @@ DEVICE Real formula(int opcode, Real a, Real b, Real c) {
         case Opcode::NEGATE: return -a;
         case Opcode::MULTIPLY_ADD: return c + a * b;
         case Opcode::MULTIPLY_SUBTRACT: return c - a * b;
+        case Opcode::SQUASHED_SLOPE: return a * (c - b * b);
         case Opcode::MAXIMUM: return maximum(a, b);
         case Opcode::GREATER: return a > b;
         case Opcode::EQUAL: return a == b;

@@ -1,5 +1,6 @@
 """Ops that collapse or repeat one axis. Axes count from the right, so a leading axis of nodes changes nothing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +55,7 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
     if x.shape == shape:
         return x
     if x.size == 1:
-        return Repeat(-1, int(np.prod(shape)))(x.reshape(1)).reshape(shape)
+        return Repeat(-1, math.prod(shape))(x.reshape(1)).reshape(shape)
     x = x.reshape((1,) * (len(shape) - x.ndim) + x.shape)
     for axis in range(-len(shape), 0):
         if x.shape[axis] != shape[axis]:

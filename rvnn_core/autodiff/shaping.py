@@ -14,6 +14,8 @@ from .sparse import RowGradient
 from .tape import Op, active_tape
 from .tensor import Operand, Tensor, as_tensors
 
+_NO_BYTES = np.dtype([])
+
 
 @dataclass
 class Reshape(Op):
@@ -94,7 +96,7 @@ class Selector:
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:
-    shape = np.empty(x.shape, []).reshape(shape).shape  # items of no bytes: NumPy checks the sizes and fills in -1
+    shape = np.empty(x.shape, _NO_BYTES).reshape(shape).shape  # NumPy checks the sizes and fills in -1
     return x if shape == x.shape else Reshape(x.shape, shape)(x)
 
 
@@ -103,7 +105,7 @@ def concat(*pieces: Operand, axis: int = -1) -> Tensor:
     if len(pieces) == 1 and isinstance(pieces[0], list | tuple):
         pieces = tuple(pieces[0])
     tensors = as_tensors(*pieces)
-    whole = np.concatenate([np.empty(tensor.shape, []) for tensor in tensors], axis)  # NumPy checks the shapes
+    whole = np.concatenate([np.empty(tensor.shape, _NO_BYTES) for tensor in tensors], axis)  # NumPy checks the shapes
     axis = normalize_axis_index(axis, whole.ndim) - whole.ndim
     *starts, length = accumulate((tensor.shape[axis] for tensor in tensors), initial=0)
     return Assemble(axis, length, tuple(starts))(*tensors)
@@ -127,7 +129,7 @@ def index(x: Tensor, key: Any) -> Tensor:
     keys = key if isinstance(key, tuple) else (key,)
     if any(isinstance(k, bool) or not isinstance(k, int | np.integer | slice | EllipsisType | None) for k in keys):
         raise TypeError("index a tensor with integers, slices, None and ..., or with one array of row numbers")
-    shape = np.empty(x.shape, [])[(*keys, ...) if ... not in keys else keys].shape
+    shape = np.empty(x.shape, _NO_BYTES)[(*keys, ...) if ... not in keys else keys].shape
     keys = tuple(k for k in keys if k is not None)
     gap = keys.index(...) if ... in keys else len(keys)
     axes = [*range(-x.ndim, gap - x.ndim), *range(gap + 1 - len(keys), 0)]

@@ -97,7 +97,7 @@ class Tensor:
         return shaping.Transpose()(self) if self.ndim > 1 else self
 
     def reshape(self, *shape: Any) -> Tensor:
-        return shaping.reshape(self, tuple(shape[0]) if len(shape) == 1 and np.ndim(shape[0]) else shape)
+        return shaping.reshape(self, tuple(shape[0]) if len(shape) == 1 and np.iterable(shape[0]) else shape)
 
     def sum(self, axis: int | None = None, keepdims: bool = False) -> Tensor:
         return reductions.reduce(reductions.Sum, self, axis, keepdims)

@@ -73,6 +73,14 @@ def fused(steps: list[Instruction], needed_later: set[Buffer]) -> list[Instructi
             return Instruction(
                 Opcode.MULTIPLY_SUBTRACT, step.width, step.out, source.operands | {"c": step.operands["a"]}
             )
+        if (
+            step.opcode == Opcode.MULTIPLY
+            and (source := maker(step, "b"))
+            and source.opcode == Opcode.MULTIPLY_SUBTRACT
+        ):
+            a, b, c = map(source.operands.__getitem__, "abc")
+            if a == b:
+                return Instruction(Opcode.SQUASHED_SLOPE, step.width, step.out, step.operands | {"b": b, "c": c})
         if step.opcode == Opcode.ADD:
             for slot, other in ("ab", "ba"):
                 source = maker(step, slot)

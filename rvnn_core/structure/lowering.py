@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -26,9 +27,11 @@ class Lowering:
         self.unheard = set(range(len(recording.state_shapes))) - heard if lane_opcodes else set()  # by the head
         self.table = WeightTable(mode.dtype, align)
         self.part_sizes = [math.prod(shape) for shape in recording.state_shapes]
-        *self.part_shifts, self.state_stride = accumulate((padded(n, align) for n in self.part_sizes), initial=0)
+        *nodes, _ = recording.routines
+        self.part_rooms = [self._room_for([own.results[k] for own in nodes], n) for k, n in enumerate(self.part_sizes)]
+        *self.part_shifts, self.state_stride = accumulate(self.part_rooms, initial=0)
         self.input_width, self.output_width = math.prod(mode.input_shape), recording.routines[-1].results[0].size
-        self.input_stride = padded(self.input_width, align) if mode.input_gradient else 0
+        self.input_stride = self._room_for([own.input_error for own in nodes], self.input_width) * mode.input_gradient
         self.differentiable = mode.differentiable
         self.instructions: list[tuple] = []
         self.terms: dict[int, list[Instruction]] = defaultdict(list)
@@ -53,6 +56,11 @@ class Lowering:
             row_weights=self.table.row_length,
         )
 
+    def _room_for(self, values: list[Symbol | None], width: int) -> int:
+        """Enough to assemble any of these in place, though its last piece is written in whole vectors."""
+        starts = [value.op.starts[-1] for value in values if value is not None and isinstance(value.op, Assemble)]
+        return padded(width, self.align) + self.align * any(start % self.align for start in starts)
+
     def _routine(self, routine: Routine, number: int, is_head: bool) -> tuple[int, ...]:
         translator = Translator(self.table, self.part_shifts, is_head, self.unheard, self.lane_opcodes)
         translator.translate(routine.forward())
@@ -61,9 +69,9 @@ class Lowering:
                 Opcode.WRITE_OUTPUT, self.output_width, nowhere(False), translator.views[routine.results[0]]
             )
         else:
-            for result_part, shift in zip(routine.results, self.part_shifts, strict=True):
+            for result_part, shift, room in zip(routine.results, self.part_shifts, self.part_rooms, strict=True):
                 place = Place(Space.STATES, 0, shift, self.state_stride)
-                self._deliver(translator, result_part, result_part.size, False, place)
+                self._deliver(translator, result_part, result_part.size, False, place, room)
         forward = translator.take_steps()
         if self.differentiable:
             self._backward(translator, routine)
@@ -81,25 +89,47 @@ class Lowering:
 
     def _backward(self, translator: Translator, routine: Routine) -> None:
         translator.translate(_worth_rereading(routine.forward()) + routine.backward())
-        for position in [None] if routine.children is None else range(routine.children):
+        positions: Sequence[int | None] = [None] if routine.children is None else range(routine.children)
+        for position in () if self._sent_as_one(translator, routine) else positions:
             for part, (size, shift) in enumerate(zip(self.part_sizes, self.part_shifts, strict=True)):
                 if translator.is_head and part in self.unheard:
                     continue
                 shift += (position or 0) * self.state_stride
                 place = Place(Space.MESSAGES, 0, shift, (routine.children or 1) * self.state_stride)
-                self._deliver(translator, routine.messages.get((position, part)), size, position is None, place)
+                self._deliver(
+                    translator,
+                    routine.messages.get((position, part)),
+                    size,
+                    position is None,
+                    place,
+                    self.part_rooms[part],
+                )
         if self.input_stride and any(isinstance(symbol.op, Input) for symbol in routine.forward()):
             place = Place(Space.INPUT_ERRORS, 0, 0, self.input_stride)
-            self._deliver(translator, routine.input_error, self.input_width, False, place)
+            self._deliver(translator, routine.input_error, self.input_width, False, place, self.input_stride)
+
+    def _sent_as_one(self, translator: Translator, routine: Routine) -> bool:
+        """The error of the children's concatenation is their messages, if they lie as those do."""
+        children, stride = routine.children or 0, self.state_stride
+        if children < 2 or self.part_sizes != [stride] or len(routine.messages) < children:
+            return False
+        views = [translator.views[routine.messages[position, 0]] for position in range(children)]
+        buffer = views[0].buffer
+        writers = [step for step in translator.steps if step.out.buffer is buffer]
+        fits = writers and buffer.place is None and self._room(writers) == buffer.width == children * stride
+        if fits and views == [View(buffer, position * stride) for position in range(children)]:
+            buffer.place = Place(Space.MESSAGES, 0, 0, buffer.width)
+            return True
+        return False
 
     def _deliver(
-        self, translator: Translator, symbol: Symbol | None, width: int, per_child: bool, place: Place
+        self, translator: Translator, symbol: Symbol | None, width: int, per_child: bool, place: Place, room: int
     ) -> None:
         """Have a value, or zeros, end up in `place`: by living there if it can, else by a copy."""
         if symbol is not None:
             buffer, shift = translator.views[symbol]
             writers = [step for step in translator.steps if step.out.buffer is buffer]
-            fits = writers and self._room(writers) <= padded(width, self.align)
+            fits = writers and self._room(writers) <= room
             if fits and not shift and buffer.width == width and buffer.place is None:
                 buffer.place = place
                 return

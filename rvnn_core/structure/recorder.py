@@ -103,6 +103,10 @@ class Recorder(Tape):
             return next(filter(_is_zero, given), None)
         if isinstance(op, Add | Subtract) and _is_zero(given[1]):
             return self.raised(given[0], given[1].scope)
+        if isinstance(op, Add) and self.hoists and not given[1].per_node and isinstance(given[0].op, Add):
+            varying, bias = given[0].inputs
+            if given[0].per_node and _is_spread_weight(bias):
+                return self.symbol(varying + (bias.inputs[0] + given[1]))
         if isinstance(op, Add):
             return self.raised(given[1], given[0].scope) if _is_zero(given[0]) else self._merged(*given)
         return None
@@ -110,7 +114,7 @@ class Recorder(Tape):
     def _hoisted(self, weight: Symbol, x: Symbol) -> Symbol | None:
         """W [a; u], where u is the same at every node, is W_a a plus a bias."""
         *varying, last = _pieces(x)
-        if not (varying and isinstance(last.op, Spread) and not last.inputs[0].per_node):
+        if not (varying and _is_spread_weight(last)):
             return None
         cut, rest = x.size - last.size, concat(*varying) if len(varying) > 1 else varying[0]
         return self.symbol(linear(weight[:, :cut], rest) + linear(weight[:, cut:], last.inputs[0]))
@@ -130,6 +134,10 @@ class Recorder(Tape):
 def _is_zero(symbol: Symbol) -> bool:
     symbol = symbol.inputs[0] if isinstance(symbol.op, Spread) else symbol
     return isinstance(symbol.op, Constant) and not symbol.op.array.any()
+
+
+def _is_spread_weight(symbol: Symbol) -> bool:
+    return isinstance(symbol.op, Spread) and not symbol.inputs[0].per_node
 
 
 def _pieces(vector: Symbol) -> list[Symbol]:

@@ -24,7 +24,6 @@ from .symbols import ChildState, Error, Input, Scope, Symbol, Target, ancestry
 
 Head = Callable[..., Any]
 BRANCHES = {1: "unary", 2: "binary"}
-_LEAST_HOISTED = 200  # numbers in a state
 
 
 class Roots(NamedTuple):
@@ -121,9 +120,8 @@ class Recording:
 
     def _record_branch(self, method: Any, kind: int, has_input: bool) -> int:
         children = 1 if self.mode.sided and kind == RIGHT_ONLY else kind
-        # Ops on weights alone run in Python: once in prediction, but for every step of training.
-        repays = not self.mode.differentiable or math.prod(self.state_shapes[0]) >= _LEAST_HOISTED
-        self._recorder.begin(children, hoists=repays and not has_input)
+        # Ops on weights alone run in Python. That repays only in prediction, where it happens once.
+        self._recorder.begin(children, hoists=not has_input and not self.mode.differentiable)
         states = [self._child(position) for position in range(children)]
         if self.mode.sided and children == 1:
             states.insert(kind != RIGHT_ONLY, self._missing_child())

@@ -51,6 +51,13 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[len(shape) + axis + 1 :])
 
 
+def _joins_wide_states(symbol: Symbol) -> bool:
+    if not (isinstance(symbol.op, Assemble) and symbol.op.axis == -symbol.ndim):
+        return False
+    are_states = all(isinstance(piece.op, ChildState) and piece.size >= WIDE for piece in symbol.inputs)
+    return are_states and sum(piece.size for piece in symbol.inputs) == symbol.size
+
+
 class _Views(dict[Symbol, View]):
     def __init__(self, make: Callable[[Symbol], View]) -> None:
         self.make = make
@@ -69,13 +76,22 @@ class Translator:
         self.steps: list[Instruction] = []
 
     def translate(self, symbols: list[Symbol]) -> None:
-        for symbol in symbols:
+        read = {given: None for symbol in filter(_joins_wide_states, symbols) for given in self._read_joined(symbol)}
+        for symbol in (symbol for symbol in symbols if symbol not in read):
             if not symbol.size:
                 raise UnsupportedOp(f"{type(symbol.op).__name__} with an empty result")
             if self._stack_of(symbol) is None:
                 self.views[symbol] = self._translated(symbol)
             else:
                 self.views.pop(symbol, None)  # a product needs no copy of it, so it is made on demand
+
+    def _read_joined(self, joined: Symbol) -> list[Symbol]:
+        """Read the children's states straight into their concatenation, where their other uses find them too."""
+        self.views[joined], start = View(Buffer(joined.size, joined.scope == Scope.CHILD)), 0
+        for state in joined.inputs:
+            self.views[state], start = self.views[joined].moved(start), start + state.size
+            self._compute(state, self.views[state])
+        return [joined, *joined.inputs]
 
     def _translated(self, symbol: Symbol) -> View:
         view = self._as_view(symbol)

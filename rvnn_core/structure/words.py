@@ -15,6 +15,8 @@ from ..trees.reshape import lone_nodes
 from .cell import Cell
 from .stepping import Stepping
 
+_TOO_FEW_TO_SHARE = 32  # finding their repeats would cost more than it saves
+
 
 class _Method(Cell):
     """Runs one of a cell's methods as a leaf."""
@@ -52,7 +54,8 @@ def word_pass(forest: Forest, rows: np.ndarray, shared: bool) -> tuple[Forest, n
     words, cuts = [], [0]
     for first, end in pairwise(borders):
         worded = (rows[first:end] >= 0).nonzero()[0] + first
-        chosen, numbers = distinct_rows(rows.take(worded)) if shared else (rows.take(worded), np.arange(len(worded)))
+        chosen, shares = rows.take(worded), shared and len(worded) > _TOO_FEW_TO_SHARE
+        chosen, numbers = distinct_rows(chosen) if shares else (chosen, np.arange(len(worded)))
         places[worded] = numbers + cuts[-1]
         words.append(chosen if len(chosen) else rows[first : first + 1])  # a pass needs a node
         cuts.append(cuts[-1] + len(words[-1]))

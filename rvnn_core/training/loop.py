@@ -28,7 +28,7 @@ from .ranks import Ranks
 from .run_state import Position, RunState
 
 _STEPS_BETWEEN_CHECKS = 16
-_MOST_STEPS_AT_ONCE, _NODES_AT_ONCE = 256, 32_768
+_MOST_STEPS_AT_ONCE, _PARTS_AT_ONCE = 256, 4  # between steps only their schedules take memory
 _MOST_GROWTH = 1000  # of the loss, over that of the first step
 
 
@@ -112,7 +112,7 @@ class Loop(RunState):
             return 1
         finally:
             self.rng.bit_generator.state = state
-        steps = int(np.clip(min(_NODES_AT_ONCE, self.batch_nodes, trial.most_nodes) // nodes, 1, _MOST_STEPS_AT_ONCE))
+        steps = int(np.clip(min(_PARTS_AT_ONCE * self.batch_nodes, trial.most_nodes) // nodes, 1, _MOST_STEPS_AT_ONCE))
         return steps - steps % get_threads() or steps  # threads make the steps' schedules side by side
 
     def _out_of_patience(self) -> bool:
