@@ -26,7 +26,7 @@ TOPICS = {
     "Models of trees": ("training own-trees listops phrases", "models models.analysis.phrases"),
     "Raw text": ("text", "models.text TOKENIZERS MAX_SENTENCE_WORDS MAX_TEXT_CHARACTERS"),
     "Trees and forests": ("data own-trees", "trees"),
-    "Files": ("files", "trees.formats trees.vectors trees.textfile trees.expressions"),
+    "Files": ("files", "trees.formats trees.vectors trees.textfile trees.formats.expressions"),
     "Pairs and relations": (
         "pairs paraphrase relations",
         "models.pairs models.paraphrase models.relations trees.inputs training.scores",

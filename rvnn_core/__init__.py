@@ -125,7 +125,7 @@ from .trees import (
     subtrees,
     unbinarize,
 )
-from .trees.expressions import format_expressions, parse_expressions
+from .trees.formats.expressions import format_expressions, parse_expressions
 from .trees.formats.files import write_trees
 from .trees.inputs.graph import Graph
 from .trees.inputs.graphs import Gold, Graphs

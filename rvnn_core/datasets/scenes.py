@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ..errors import InputError
-from ..trees.images import IMAGE_SUFFIXES, read_pixel_labels, write_pixel_labels
+from ..trees.formats.images import IMAGE_SUFFIXES, read_pixel_labels, write_pixel_labels
 from ..trees.inputs.graph import Graph
 from ..trees.textfile import FilePath, name_of, read_lines
 

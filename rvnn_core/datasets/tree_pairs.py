@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import InputError
 from ..trees import Forest, TreePairs
 from ..trees.converters.objects import from_objects
-from ..trees.expressions import parse_expressions
+from ..trees.formats.expressions import parse_expressions
 from ..trees.names import describe
 from ..trees.textfile import FilePath, Text, read_text
 from .word_pairs import SIDES, source_and_target

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import InputError
 from ...training.progress import Progress
 from ...trees import Label
-from ...trees.images import read_image, read_pixel_labels
+from ...trees.formats.images import read_image, read_pixel_labels
 from ...trees.inputs.graph import Graph
 from ...trees.names import describe
 from ..base.recipes import Recipe
