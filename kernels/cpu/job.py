@@ -25,7 +25,17 @@ PLACE = integers("source panels transposed_panels layer_size gradient partial cr
 # The opcodes on a memory have a kernel of their own, compiled only for cells that use them. `job.memory` leads to a
 # record that starts with that kernel's address, and the kernel is given these integers.
 MEMORY_CALL = integers("job instruction nodes out a b c")
+# What the scheduler is asked.
+REQUEST = integers(
+    "offsets arity ids choice flags out memory own_kinds categories "
+    "trees lanes kinds routines table_rows scored backward top_down"
+)
+# A routine's flags. A shareable one gives the same state for the same input and children, so equal leaves have one row.
+# If it is also merged, so have the equal subtrees of a lane.
+READS_INPUT, SHAREABLE, MERGED = 1, 2, 4
+NODES, ROOTS, LEAVES = range(3)  # where the head runs
 
+request_at = record_reader(REQUEST)
 job_at = record_reader(JOB)
 place_at = record_reader(PLACE)
 instruction_at = record_reader(INSTRUCTION)

@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..program import Form, Opcode, Program, Schedule, padded
-from . import categories as by_category
-from . import gradients, matrices, quadratic, symmetry
-from .job import JOB, PLACE
+from ..program import Program, Schedule
+from .job import JOB
+from .layout import Layout
 from .memory import CACHE_LINE, Workspace, address_of, address_or_none, aligned_zeros, warm_empty
 from .packing import pack_kernel
-from .product import TILE_ROWS
 from .replay import GRADIENTS, PHASES, STAGES, replay_kernel
 from .threads import get_threads, launch
-from .vectors import VECTOR_BYTES
 from .weighted import weighted_kernel
 
 _NAMES = JOB.names or ()
@@ -31,14 +28,8 @@ def _setter(first: str, last: str) -> Callable[..., None]:
 _set_scratch, _set_forward = _setter("board", "lane_scratch"), _setter("board", "memory")
 _set_backward, _BACKWARD = _setter("output_errors", "row_gradients"), 8 * _NAMES.index("output_errors")
 _WORK_PER_LANE = 400_000  # multiply-adds that repay waking a thread
-_BLOCK_ROWS = 48  # the most rows that go through a routine together
-_CACHE_BYTES = 1 << 18
-_MATMULS = Opcode.MATMUL, Opcode.MATMUL_TRANSPOSED
 _PACKED_PER_LANE = 16_384
-_LEAST_CREWED = 32_768  # numbers in a weight, for a share of one row's product to repay the exchange
-_LEAST_DIVIDED = 100_000
 _NUMBERS_PER_TREE = 50_000  # with more in the weights than this for each tree, levels are too thin for lanes
-_LAYERS_IN_A_LEVEL = 4  # of a stack, as a guess
 _WORK_PER_NODE = 1_000  # what the rest of a node costs, in the same unit
 
 
@@ -51,21 +42,17 @@ class Pass:
         self.job, self.crew, self.schedule, self.output, self.needs = job, crew, schedule, output, needs
 
 
-class Machine:
+class Machine(Layout):
     """A program with its packed weights. Passes may run from several threads at once."""
 
     has_lane_opcodes = True
 
-    @staticmethod
-    def align(dtype: np.dtype) -> int:
-        return VECTOR_BYTES // dtype.itemsize
-
     def __init__(self, program: Program) -> None:
-        self.program = program
+        super().__init__(program)
         self.kernel = replay_kernel(program.dtype).address
         self.kept = program.routines[["kept", "child_kept"]].tolist()
-        self.line = CACHE_LINE // program.dtype.itemsize
-        self._lay_out_weights()
+        self.packed = aligned_zeros(self.packed_end, program.dtype)
+        self.sources: Sequence[np.ndarray] = ()
         fixed = {
             "instructions": program.instructions.ctypes.data,
             "routines": program.routines.ctypes.data,
@@ -81,53 +68,6 @@ class Machine:
             "node_scratch": program.scratch,
         }
         self.job = bytes(np.array(tuple(fixed.get(name, getattr(program, name, 0)) for name in _NAMES), JOB))
-
-    def _lay_out_weights(self) -> None:
-        count, itemsize = self.align(self.program.dtype), self.program.dtype.itemsize
-        self.places = np.zeros(len(self.program.weights), PLACE)
-        self.gradient_views: list[Any] = []  # shape, offset and strides, for the weights that have a gradient
-        packed = padded(self.program.row_weights, self.line)
-        self.gradient_size = self.partial_size = self.work = self.spare_rows = self.crewed_size = 0
-        steps = self.program.instructions
-        products = steps[np.isin(steps["opcode"], _MATMULS)]
-        sizes = [matrices.scratch_size(size, n, count) for size, n in products[["width", "index"]].tolist()]
-        spare = max([gradients.SCRATCH_SIZE, self.program.input_stride, *sizes])
-        self.packed_size = self.program.row_weights
-        for w, (form, layers, rows, columns, _, terms, end) in enumerate(self.program.weights.tolist()):
-            depth, stride, matrices_in_it = columns, padded(columns, count), max(1, layers)
-            shape, strides = (
-                ((layers, rows, columns), (rows * stride, stride, 1)) if layers else ((rows, columns), (stride, 1))
-            )
-            if layers:
-                spare = max(spare, by_category.scratch_size(rows, columns, count))
-            if form == Form.QUADRATIC:
-                spare = max(spare, quadratic.scratch_size(columns, count))
-                self.spare_rows = max(self.spare_rows, quadratic.ROWS_AT_ONCE * padded(max(rows, columns), self.line))
-                depth, stride = symmetry.pair_count(columns, count), columns**2
-                shape, strides = (rows, columns, columns), (stride, columns, 1)
-            size = 0 if form in (Form.ROW, Form.TABLE) else padded(rows, 2 * count) * padded(depth, 2 * count)
-            crewed, divided = size >= _LEAST_CREWED, size * matrices_in_it >= _LEAST_DIVIDED
-            whole, sums = size * (layers + 1), (self.gradient_size, self.partial_size)
-            self.places[w] = 0, packed, packed + whole, size * bool(layers), *sums, crewed, divided
-            self.crewed_size += size * crewed * min(matrices_in_it, _LAYERS_IN_A_LEVEL)
-            self.packed_size += size * matrices_in_it
-            packed += 2 * whole
-            self.work += size
-            view = shape, self.gradient_size * itemsize, tuple(itemsize * step for step in strides)
-            self.gradient_views.append(view if terms < end else None)
-            if terms < end:
-                self.gradient_size += padded(matrices_in_it * rows * stride, self.line)
-                if form == Form.QUADRATIC or not divided:
-                    self.partial_size += padded(matrices_in_it * rows * padded(depth, 2 * count), self.line)
-        self.packed = aligned_zeros(packed, self.program.dtype)
-        self.spare_scratch = padded(spare, self.line) + self.spare_rows
-        weighted_work = self.work
-        self.work += int((products["width"] * products["depth"]).sum()) // (3 if self.program.differentiable else 1)
-        # Large weights want many rows at a time, and large values want few.
-        room = max(_CACHE_BYTES // itemsize, weighted_work)
-        widest = self.program.scratch + int(self.program.routines["kept"].max())
-        self.block_rows = TILE_ROWS * int(np.clip(room // (TILE_ROWS * max(1, widest)), 2, _BLOCK_ROWS // TILE_ROWS))
-        self.sources: Sequence[np.ndarray] = ()
 
     def crew(self) -> int:
         """The threads of a pass that has one lane."""

@@ -67,6 +67,7 @@ class _Lent(Workspace):
     """An array made from this keeps it alive."""
 
     __slots__ = ("__array_interface__",)
+    __array_interface__: dict[str, Any]
 
 
 def warm_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -31,8 +31,8 @@ def elementwise(
                 for i in loop(0, paired, 2 * n) if key >= Opcode.EXP and not narrow else ():
                     both = formula(*(x[i].shuffle(x[i + n], range(2 * n)) for x in given))
                     result[i], result[i + n] = both.shuffle(both, range(n)), both.shuffle(both, range(n, 2 * n))
-                for i in [0] if narrow else loop(paired, width, n):
-                    result[i] = formula(*(x[i] for x in given))
+                for rest in [0] if narrow else loop(paired, width, n):
+                    result[rest] = formula(*(x[rest] for x in given))
 
 
 @emitted

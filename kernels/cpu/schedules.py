@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..program import Schedule, padded
-from .levels import HEADER, REQUEST, scheduler
+from .job import REQUEST
+from .levels import scheduler
 from .memory import CACHE_LINE, Workspace, address_of, address_or_none, warm_empty
+from .sections import HEADER
 from .threads import get_threads, launch, launch_all
 
 _INT32, _pack = np.dtype(np.int32), struct.Struct(f"{REQUEST.itemsize // 8}q").pack

@@ -13,7 +13,7 @@ import numpy as np
 from ..program import SCHEDULE, Schedule, integers, padded
 from . import levels, schedules
 from .compiling import compile_kernel, helper
-from .job import JOB, job_at, schedule_at
+from .job import JOB, REQUEST, ROOTS, job_at, request_at, schedule_at
 from .machine import Machine
 from .memory import CACHE_LINE, Workspace, address_of, address_or_none, call_kernel, pointer, record_reader, warm_empty
 from .replay import STAGES
@@ -26,7 +26,7 @@ _SWEEP = integers(
     "group_nodes scheduler replay job request result_bytes schedule own_offsets space pass_start lane_bytes"
 )
 _sweep_at, _pack = record_reader(_SWEEP), struct.Struct(f"{_SWEEP.itemsize // 8}q").pack
-_JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, levels.REQUEST.itemsize
+_JOB_BYTES, _REQUEST_BYTES = JOB.itemsize, REQUEST.itemsize
 
 
 @helper
@@ -40,7 +40,7 @@ def _sweep(address: int, phase: int, lane: int) -> None:
     own = sweep.memory + lane * sweep.lane_bytes
     _copy(own, sweep.job, _JOB_BYTES)
     _copy(own + _JOB_BYTES, sweep.request, _REQUEST_BYTES)
-    job, request = job_at(own, 0), levels.request_at(own + _JOB_BYTES, 0)
+    job, request = job_at(own, 0), request_at(own + _JOB_BYTES, 0)
     job.scratch, job.states = own + sweep.pass_start, own + sweep.pass_start + job.states - job.scratch
     job.schedule = request.out = own + sweep.schedule
     job.inputs, request.table_rows = sweep.inputs, sweep.table_rows
@@ -60,7 +60,7 @@ def _sweep(address: int, phase: int, lane: int) -> None:
         if schedule_at(job.schedule, 0).refused >= 0:
             sweep.refused = -1
             return
-        job.output = sweep.output + (first if request.scored == levels.ROOTS else node) * sweep.result_bytes
+        job.output = sweep.output + (first if request.scored == ROOTS else node) * sweep.result_bytes
         for stage in range(STAGES):
             call_kernel(sweep.replay, own, stage, 0)
 
@@ -105,7 +105,7 @@ class Sweep:
         if nodes > self.group and (largest := int((offsets[1:] - offsets[:-1]).max())) > self.group:
             fixed, _kept = self._layout(largest, int(arity.max()))
         lanes = 1 if trees == 1 else min(self.machine.lanes(nodes), trees)
-        output = warm_empty((trees if self.scored == levels.ROOTS else nodes, program.output_width), program.dtype)
+        output = warm_empty((trees if self.scored == ROOTS else nodes, program.output_width), program.dtype)
         memory, chosen = Workspace(lanes * fixed[-1]), address_or_none(categories)
         arrays = address_of(offsets), address_of(arity), address_of(ids), address_of(inputs)
         record = bytearray(

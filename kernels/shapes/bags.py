@@ -42,7 +42,7 @@ def _kernel(dtype: np.dtype) -> Any:
                 count, outside = 0, False
                 for node in range(first, min(offsets[tree + 1], first + _NODES_AT_ONCE)):
                     rows[count], count = ids[node], count + (ids[node] >= 0)
-                    outside |= np.uint64(ids[node] + 1) > np.uint64(table_rows)
+                    outside |= (ids[node] < -1) | (ids[node] >= table_rows)
                 if outside:
                     job.refused = 1
                     return

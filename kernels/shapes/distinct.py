@@ -7,30 +7,26 @@ import numpy as np
 from numba import from_dtype, types
 
 from ..cpu.compiling import compile_function, given
+from ..cpu.sharing import number_words
 
 
-def _number(ids: Any, slots: Any, found: Any, places: Any) -> int:
-    count, mask = 0, len(slots) - 1
+def _number(ids: Any, worded: Any, words: Any, places: Any, table: Any) -> int:
+    count = 0
     for i in range(len(ids)):
-        row, slot = ids[i], (ids[i] * 0x9E3779B1 >> 15) & mask
-        found[count] = row
-        while slots[slot] >= 0 and found[slots[slot]] != row:
-            slot = (slot + 1) & mask
-        number = slots[slot] = count if slots[slot] < 0 else slots[slot]
-        places[i], count = number, count + (number == count)
-    return count
+        places[i], worded[count], count = -1, i, count + (ids[i] >= 0)
+    return number_words(ids, worded, count, count, words, places, table)
 
 
 @cache
 def _numberer() -> Any:
-    signature = types.int64(given(types.int32), *[types.int32[::1]] * 3)
+    signature = types.int64(given(types.int32), *[types.int32[::1]] * 4)
     return compile_function(_number, signature, "the search for distinct rows")
 
 
 def distinct_rows(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ids in the order of their first use, and each id's place among them. All are int32."""
-    slots, (found, places) = np.full(2 << len(ids).bit_length(), -1, np.int32), np.empty((2, len(ids)), np.int32)
-    return found[: _numberer()(ids, slots, found, places)], places
+    """The distinct ids in the order of their first use, and each id's place among them, or -1 for -1. All are int32."""
+    (worded, words, places), table = np.empty((3, len(ids) + 1), np.int32), np.empty(8 * len(ids) + 16, np.int32)
+    return words[: _numberer()(ids, worded, words, places, table)], places[:-1]
 
 
 def _add(total: Any, places: Any, values: Any) -> None:

@@ -58,10 +58,10 @@ class Cell(Module):
     ...         return rv.tanh(self.W @ rv.concat(left, right))
     """
 
-    __slots__ = ("_methods", "_plans", "_warned")  # outside __dict__: they are neither settings nor to be copied
+    __slots__ = ("_method_cells", "_plans", "_warned")  # outside __dict__: they are neither settings nor to be copied
     _plans: dict[Any, Any]
     _warned: set[str]
-    _methods: dict[type, Any]
+    _method_cells: dict[type, Any]
 
     state_parts = 1
     max_children = 2

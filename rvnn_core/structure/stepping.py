@@ -36,7 +36,7 @@ class Stepping(Tape):
         self.optimizers, self.steps = optimizers, steps
         self.stints: list[Stint] = []
         self.noisy: list[Stint] = []
-        self.gradients: dict[Tensor, Any] = {}
+        self.places: dict[Tensor, Any] = {}  # where each step leaves the gradients
         self.used: set[Tensor] = set()
         self.cuts: np.ndarray | None = None  # of the next fold's trees, if its batches are not equal
         self.rng: np.random.Generator | None = None
@@ -79,7 +79,7 @@ class Stepping(Tape):
         plan.load()
         for weight, gradient in zip(plan.plain_weights, stint.gradients, strict=True):
             if gradient is not None:
-                self.gradients[weight] = gradient.reshape(weight.shape)
+                self.places[weight] = gradient.reshape(weight.shape)
         if self.stints and not routing.flags[routing.choice[0, 1]] & READS_INPUT:
             raise CannotStep  # some of the results before would go unused
         if self.stints:
@@ -87,7 +87,7 @@ class Stepping(Tape):
         elif plan.recording.mode.input_gradient:
             stand_ins = np.zeros(len(stint.row_gradients), np.int32)  # each step has rows of its own
             values = stint.row_gradients.reshape(-1, *table.shape[1:])
-            self.gradients[table] = RowGradient.of_distinct(stand_ins, values, table.shape)
+            self.places[table] = RowGradient.of_distinct(stand_ins, values, table.shape)
         self.stints.append(stint)
         if plan.recording.uses_noise:
             self.noisy, self.rng = [*self.noisy, stint], rng
@@ -106,7 +106,7 @@ class Stepping(Tape):
 
     def updates(self) -> list[list[Any]]:
         """For each optimiser. They read the gradients where each step leaves them."""
-        found = [[one for some in each.updates(self.gradients).values() for one in some] for each in self.optimizers]
+        found = [[one for some in each.updates(self.places).values() for one in some] for each in self.optimizers]
         blocks = {id(stint.row_gradients.base) for stint in self.stints}
         if not all(id(one[1].base) in blocks for some in found for one in some):
             raise CannotStep  # a gradient has to be copied into its weight's shape

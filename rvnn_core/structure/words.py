@@ -15,8 +15,6 @@ from ..trees.reshape import lone_nodes
 from .cell import Cell
 from .stepping import Stepping
 
-_TOO_FEW_TO_SHARE = 32  # finding their repeats would cost more than it saves
-
 
 class _Method(Cell):
     """Runs one of a cell's methods as a leaf."""
@@ -27,9 +25,9 @@ class _Method(Cell):
     @classmethod
     def of(cls, cell: Cell) -> Self:
         """The same one each time, as it keeps its recordings."""
-        if not hasattr(cell, "_methods"):
-            cell._methods = {}
-        return cell._methods.get(cls) or cell._methods.setdefault(cls, cls(cell))
+        if not hasattr(cell, "_method_cells"):
+            cell._method_cells = {}
+        return cell._method_cells.get(cls) or cell._method_cells.setdefault(cls, cls(cell))
 
 
 class BagCell(_Method):
@@ -48,17 +46,16 @@ class WordCell(_Method):
 
 def word_pass(forest: Forest, rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
     """A forest of lone words, the input row of each, and for each of `rows` its place among them, or -1."""
-    places, tape, borders = np.full(len(rows), -1, np.int32), active_tape(), [0, len(rows)]
+    tape, borders = active_tape(), [0, len(rows)]
     if type(tape) is Stepping:  # each step has words of its own
         borders = forest.offsets[:: len(forest) // tape.steps].tolist()
-    words, cuts = [], [0]
+    words, places, cuts = [], [], [0]
     for first, end in pairwise(borders):
-        worded = (rows[first:end] >= 0).nonzero()[0] + first
-        chosen, shares = rows.take(worded), shared and len(worded) > _TOO_FEW_TO_SHARE
-        chosen, numbers = distinct_rows(chosen) if shares else (chosen, np.arange(len(worded)))
-        places[worded] = numbers + cuts[-1]
-        words.append(chosen if len(chosen) else rows[first : first + 1])  # a pass needs a node
+        own = rows[first:end]
+        chosen, numbers = distinct_rows(own) if shared else (own[own >= 0], (own >= 0).cumsum(dtype=np.int32) - 1)
+        words.append(chosen if len(chosen) else own[:1])  # a pass needs a node
+        places.append((numbers + cuts[-1]) | (own >> 31))  # -1 sets every bit
         cuts.append(cuts[-1] + len(words[-1]))
     if type(tape) is Stepping:
         tape.cuts = np.array(cuts)
-    return lone_nodes(cuts[-1]), np.concatenate(words), places
+    return lone_nodes(cuts[-1]), np.concatenate(words), np.concatenate(places)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.cpu.levels import LEAVES, MERGED, NODES, READS_INPUT, ROOTS, SHAREABLE
+from rvnn_kernels.cpu.job import LEAVES, MERGED, NODES, READS_INPUT, ROOTS, SHAREABLE
 from rvnn_kernels.cpu.schedules import make_schedule
 from rvnn_kernels.program import Schedule, Stage
 

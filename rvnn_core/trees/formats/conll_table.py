@@ -26,6 +26,8 @@ class ConllTable:
         offsets: Sentence s is the rows ``offsets[s]:offsets[s + 1]``.
     """
 
+    _lines: np.ndarray  # of each row, counted from 0 through all the texts
+
     def __init__(self, texts: Sequence[Text]) -> None:
         self._texts, self._first_lines = texts, np.cumsum([0, *(text.content.count("\n") + 1 for text in texts)])
         content = "\n".join(text.content for text in texts)
