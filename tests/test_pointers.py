@@ -1,5 +1,6 @@
 """Pointer networks, the copy gate, and their data."""
 
+import json
 from functools import cache
 from itertools import pairwise, permutations, product
 
@@ -272,6 +273,9 @@ def test_pointers_on_the_command_line(tmp_path):
     model, scores, results = through_the_command_line("pointers", tmp_path / "tours.txt", "--constraint", "tour")
     assert (scores["accuracy"], scores["excess_length"], results[1]["output"]) == (1, 0, [1, 4, 3, 2, 1])
     assert command("predict", "--model", model, "--beam", 3, "0 0 1 0 0 1") == "1 2 3 1\n"
+    evaluate = "evaluate", model, tmp_path / "tours.txt", "--json"
+    assert json.loads(command(*evaluate, "--beam", 3))["accuracy"] == 1
+    assert "beam must be a whole number" in command(*evaluate, "--beam", 0, status=1)
 
 
 def test_copying_on_the_command_line(tmp_path):

@@ -29,7 +29,7 @@ class DecodingTask(Task):
         for text in request.typed:
             if os.path.splitext(text)[1] and os.path.isfile(text):
                 raise rv.InputError(f"{text} is a file; pass it with --input")
-        model.set_params(**{name: options[name] for name in ("beam", "max_size") if name in options})
+        apply_search_options(model, options)
         outputs, scores, finished = model.decode(self.inputs(model, request))
         for output, score, whole in zip(self.written(outputs), scores.tolist(), finished.tolist(), strict=True):
             if request.as_json:
@@ -38,6 +38,13 @@ class DecodingTask(Task):
                 print(_line(output))
         if not finished.all():
             note(f"{(~finished).sum():,} of {len(finished):,} outputs were cut off; raise --max-size")
+
+
+def apply_search_options(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Set those that are the model's settings, and return the others."""
+    settings = {name: options[name] for name in (BEAM.name, MAX_SIZE.name) if name in options}
+    model.set_params(**settings)
+    return {name: value for name, value in options.items() if name not in settings}
 
 
 def _line(output: Any) -> str:

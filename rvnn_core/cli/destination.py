@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -12,33 +11,17 @@ import click
 import rvnn_core as rv
 
 from .console import INTERRUPTED, note, printable
-
-_DATA_SUFFIXES = (".txt", ".gz", ".zip", ".toks", ".parents", ".cparents")  # of what is read from an input folder
+from .outputs import check_output
 
 
 class Destination:
-    def __init__(
-        self, path: str, force: bool, inputs: Iterable[str | None], checkpoint: str = "", resume: bool = False
-    ) -> None:
+    def __init__(self, path: str, force: bool, inputs: Iterable[str | None], checkpoint: str, resume: bool) -> None:
         self.name, self.path, self.checkpoint = path, Path(os.path.realpath(path)), Path(checkpoint)
-        self.force, self.restarts = force, force and not resume
-        if checkpoint and os.path.realpath(checkpoint) == str(self.path):
+        if os.path.realpath(checkpoint) == str(self.path):
             raise rv.InputError("--checkpoint and --out must be different files")
-        if self.path.is_dir() or path.endswith(("/", os.sep)):
-            raise rv.InputError(f"--out {path} is a folder; name a file, such as model.safetensors")
-        if self.path.exists():
-            if not self.path.is_file():
-                raise rv.InputError(f"--out {path} is not a regular file")
-            if any(source and self._is_read_from(source) for source in inputs):
-                raise rv.InputError(f"--out {path} is one of the input files; choose another name")
-            self.force = force or (resume and self._is_of_this_run())
-            if not self.force:
-                raise rv.InputError(f"--out {path} exists; choose another name, or pass --force to replace it")
-        try:
-            tempfile.TemporaryFile(dir=self.path.parent).close()
-        except OSError as error:
-            raise rv.InputError(f"--out {path}: cannot write in {self.path.parent}: {error.strerror}") from error
-
+        self.restarts = force and not resume
+        self.force = force or (resume and self.path.is_file() and self._is_of_this_run())
+        check_output(path, self.force, inputs)
         if resume and not self.checkpoint.exists() and (_run_in(self.path) or {}).get("finished"):
             self.checkpoint = self.path  # it is only read, to check that the data and the settings are the same
 
@@ -49,11 +32,6 @@ class Destination:
             return of_model is not None and of_model["finished"]
         same = of_model is not None and all(of_model[part] == of_checkpoint[part] for part in ("settings", "data"))
         return same or self.path.stat().st_size == 0
-
-    def _is_read_from(self, source: str) -> bool:
-        if not os.path.isdir(source):
-            return os.path.exists(source) and self.path.samefile(source)
-        return self.path.suffix in _DATA_SUFFIXES and self.path.is_relative_to(os.path.realpath(source))
 
     def train(self, model: Any, fit: Callable[[], object]) -> None:
         """Call `fit`, and save whatever it has learnt, also after Ctrl-C or divergence."""
@@ -108,7 +86,7 @@ class Destination:
 
 def _run_in(path: Path) -> dict[str, Any] | None:
     try:
-        saved = rv.training.read_checkpoint(path)
+        saved = rv.training.read_checkpoint(path, arrays=False)
     except (rv.InputError, OSError):
         return None
     return saved and saved.run

@@ -9,10 +9,11 @@ import rvnn_core as rv
 
 from . import options, sources
 from .console import print_scores
+from .decoding_task import BEAM, MAX_SIZE, apply_search_options
 from .tasks import READ_OPTIONS, task_of
 
 
-@options.added(READ_OPTIONS)
+@options.added([*READ_OPTIONS, BEAM, MAX_SIZE])
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("file", required=False)
@@ -40,7 +41,8 @@ def evaluate(
     model = rv.load(model_path, device=device)
     task = task_of(model)
     sources.check_dataset(task, dataset, data_folder)
-    reading = task.implied_options(model) | options.given(others, task, options.names(task.read_options))
+    given = options.given(others, task, options.names([*task.read_options, *task.predict_options]))
+    reading = task.implied_options(model) | apply_search_options(model, given)
     examples = (
         task.load(split or "test", data_folder, **reading) if file is None else task.read(file, encoding, **reading)
     )

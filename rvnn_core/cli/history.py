@@ -5,7 +5,7 @@ import click
 import rvnn_core as rv
 
 from .console import printable
-from .destination import Destination
+from .outputs import check_output
 
 
 @click.command()
@@ -19,6 +19,6 @@ def history(models: tuple[str, ...], out: str | None, force: bool) -> None:
     if out is None:
         picture.print()
     else:
-        Destination(out, force, models)  # refuses a file that must not be replaced
+        check_output(out, force, models)
         picture.save(out)
         print(printable(f"saved {out}"))

@@ -11,8 +11,8 @@ import rvnn_core as rv
 
 from . import text_output
 from .console import note, printable
-from .destination import Destination
 from .inputs import is_table, requested_texts_or_trees
+from .outputs import check_output
 from .task import NODES, Request
 from .tree_task import TreeTask, reading
 
@@ -67,7 +67,7 @@ class TreesOrTexts(TreeTask):
         if out is not None:
             if not (_CSV.search(out) or _PICTURE.search(out)):
                 raise click.UsageError("the name of --out must end in .csv, .csv.gz, .html or .svg")
-            Destination(out, options.get("force", False), [request.path, request.model_path])
+            check_output(out, options.get("force", False), [request.path, request.model_path])
         as_picture = bool(out and _PICTURE.search(out))
         as_csv = as_csv or bool(out and not as_picture)
         if request.as_json + as_csv + as_picture > 1:

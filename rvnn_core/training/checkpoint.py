@@ -20,15 +20,18 @@ class Saved(NamedTuple):
     is_model: bool
 
 
-def read_checkpoint(path: FilePath) -> Saved | None:
-    """None if there is no such file. A model saved by a run with a checkpoint serves too."""
+def read_checkpoint(path: FilePath, arrays: bool = True) -> Saved | None:
+    """None if there is no such file. A model saved by a run with a checkpoint serves too.
+
+    Without `arrays`, only the description is read.
+    """
     if not os.path.lexists(path):
         return None
-    description, arrays = model_file.read(path)
+    description, found = model_file.read(path, arrays)
     if not isinstance(description, dict) or not description.get("run"):
         raise InputError(f"{path} is a model, not the checkpoint of a run")
     return Saved(
-        description["run"], description["history"], description.get("state"), arrays, "estimator" in description
+        description["run"], description["history"], description.get("state"), found, "estimator" in description
     )
 
 
@@ -40,7 +43,7 @@ class Checkpoint:
 
     def begin(self) -> Saved | None:
         """What to go on from, if anything."""
-        saved = read_checkpoint(self.path)
+        saved = read_checkpoint(self.path, arrays=self.resume)
         if saved is not None and saved.is_model and not (self.resume and saved.run["finished"]):
             raise InputError(f"{self.path} is a saved model, and a checkpoint would replace it; choose another name")
         if saved is not None and self.resume:

@@ -82,6 +82,11 @@ class Loop(RunState):
         if task.validate:
             self.progress.say(f"kept the weights of epoch {self.at.best_epoch}")
 
+    @property
+    def has_trained(self) -> bool:
+        """In this run, or in the one that it resumed."""
+        return bool(self.steps or self.history)
+
     def _resume(self, saved: Saved) -> bool:
         """Returns whether the run has finished."""
         if saved.state is None and not saved.run["finished"]:
@@ -89,7 +94,6 @@ class Loop(RunState):
         self.history += saved.history
         if saved.state is None:
             self.copies.put(saved.arrays)
-            self.steps = 1  # so that the model counts as trained
             self.progress.say("the run had finished already")
             return True
         self.restore(saved.state, saved.arrays)

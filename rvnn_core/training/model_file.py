@@ -32,7 +32,8 @@ def _number(value: Any) -> Any:
     return value.item()
 
 
-def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: FilePath, arrays: bool = True) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The description, and the weights unless `arrays` is off."""
     Path(path).open("rb").close()  # for the usual errors of a missing or unreadable file
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -44,7 +45,7 @@ def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
                     f"{path} has format version {metadata.get('version')}, "
                     f"and this release reads up to {VERSION}; upgrade {FORMAT}"
                 )
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
+            weights = {name: file.get_tensor(name) for name in (file.keys() if arrays else [_DESCRIPTION])}
         return json.loads(weights.pop(_DESCRIPTION).tobytes()), weights
     except (safetensors.SafetensorError, KeyError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a model file, or is truncated or damaged ({error})") from error

@@ -85,7 +85,7 @@ class Estimator:
             self.network_.to(self.device)
             yield
         finally:
-            if not loop.steps:
+            if not loop.has_trained:
                 self.__dict__ = before
 
     def save(self, path: FilePath, compact: bool = False) -> None:

@@ -97,7 +97,7 @@ class Trainable(Estimator):
             ) from None
 
     def _fresh_or_resumed_seed(self) -> Any:
-        saved = self.resume and self.checkpoint and read_checkpoint(self.checkpoint)
+        saved = self.resume and self.checkpoint and read_checkpoint(self.checkpoint, arrays=False)
         return saved.run["entropy"] if saved else np.random.SeedSequence().entropy
 
     def _train(self, network: Network, task: Task, rng: np.random.Generator, **fitted: Any) -> None:
