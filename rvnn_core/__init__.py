@@ -142,7 +142,7 @@ from .viz.picture import Picture
 from .viz.scene import plot_scenes
 from .viz.trees import plot_trees
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CELLS",

@@ -10,6 +10,7 @@ from oracles import DTYPES, EQUATIONS, assert_all_close, assert_close, assert_ma
 from strategies import any_forests, binary_forests, from_arity, random_forest, strong_cell, word_table
 
 import rvnn_core as rv
+from rvnn_core.models.encoding import encoder
 from rvnn_core.structure import plan
 from rvnn_kernels.cpu.machine import Machine
 
@@ -108,3 +109,49 @@ def test_a_bag_of_words_is_the_state_of_the_root(kind, dim, width, dtype, set_th
     for bad in (-2, len(table)):
         with pytest.raises(rv.InputError, match=r"tree 300, node 1200 has an id outside the table"):
             rv.fold(cell, forest, table, np.append(forest.tokens[:-1], bad), at="roots")
+
+
+class Counting(rv.Op):
+    calls = 0
+
+    def forward(self, weight):
+        self.calls += 1
+        return weight * self.calls
+
+
+class Drifting(rv.TreeRNN):
+    def binary(self, left, right, x):
+        return Counting()(self.W) @ rv.concat(left, right) + rv.where(x > 0, (self.b + 1) / x, 0)
+
+
+def test_a_users_op_on_weights_runs_for_each_fold_and_a_missing_input_raises_no_warning():
+    forest, cell, table = rv.parse_trees("(0 (0 a) (0 b))"), Drifting(2, rng=0), np.ones((2, 2), np.float32)
+    with np.errstate(all="raise"):
+        first, second, third = (rv.fold(cell, forest, table, forest.tokens, at="roots").numpy() for _ in range(3))
+    assert_close(third - second, second - first)
+    assert abs(second - first).min() > 0.1
+
+
+def test_a_stack_of_small_matrices_is_not_padded_to_many_times_its_size():
+    forest, cell = random_forest(2, 3), rv.SURNN(2, categories=5000)
+    fold_all(cell, forest, word_table(forest, 2, np.float32), categories=np.zeros(forest.n_nodes, int))
+    (only,) = cell._plans.values()
+    assert only.runner.packed.size <= 4 * cell.W.size
+
+
+class Bare(rv.Cell):
+    def __init__(self, dim, input_dim=None, rng=None):
+        self.dim = dim
+
+    def leaf(self, x):
+        return x
+
+    def binary(self, left, right):
+        return left - right
+
+
+def test_a_large_forest_is_predicted_in_parts_with_any_cell(monkeypatch):
+    monkeypatch.setattr(encoder, "_NUMBERS_AT_ONCE", 1)
+    trees = rv.parse_trees("(0 (0 a) (1 b)) (1 (1 b) (0 a))")
+    model = rv.TreeClassifier(Bare, dim=2, epochs=1, verbose=False).fit(trees)
+    assert_close(model.predict_proba(trees[[0, 1] * 3000]), np.tile(model.predict_proba(trees), (3000, 1)))

@@ -48,6 +48,7 @@ def assert_same_steps(model, data, fused, monkeypatch):
     [
         *(({"cell": cell}, None, True) for cell in ("treernn", "rntn", "treelstm", "average", "rnn", "lstm")),
         ({"cell": "surnn", "dim": 9}, None, True),
+        ({"cell": "surnn", "dim": 13}, None, True),
         ({"cell": "treelstm", "dim": 120, "batch_size": 2, "epochs": 1}, None, True),
         ({"dim": 32, "batch_size": 7, "optimizer": "adam", "word_optimizer": "sgd"}, ROOTS, True),
         ({"batch_size": 1, "class_weight": "balanced", "word_learning_rate": 0}, None, True),
@@ -134,8 +135,9 @@ class Reusing(rv.SURNN):
         )
 
 
-def test_a_categorys_matrix_serves_other_ops_too():
-    forest, cell = random_forest(9, 6), Reusing(5, rng=0, categories=3).astype(np.float64)
-    table, categories = word_table(forest, 5), np.arange(forest.n_nodes) % 4 - 1
+@pytest.mark.parametrize("dim", [3, 15])
+def test_a_categorys_matrix_serves_other_ops_too(dim):
+    forest, cell = random_forest(9, 6), Reusing(dim, rng=0, categories=3).astype(np.float64)
+    table, categories = word_table(forest, dim), np.arange(forest.n_nodes) % 4 - 1
     expected = fold_all(cell, forest, table, categories=categories, runner="reference")
     assert_all_close(fold_all(cell, forest, table, categories=categories, runner="compiled"), expected)

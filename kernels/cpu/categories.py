@@ -35,7 +35,7 @@ def add_outer(
         waiting[left], left = row, left + (categories[node[row]] >= 0)
     while left:
         category, size, unseen, left = categories[node[waiting[0]]], 0, left, 0
-        for i in range(unseen):
+        for i in range(unseen):  # each row is written to both lists, and stays in one
             row = group[size] = waiting[left] = waiting[i]
             joins = (categories[node[row]] == category) & (size < _GROUP_ROWS)
             size, left = size + joins, left + 1 - joins

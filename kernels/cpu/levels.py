@@ -113,6 +113,8 @@ def _schedule(address: int, phase: int, number: int) -> None:
     plan, base, flags = schedule_at(job.out, 0), pointer(job.out, small), pointer(job.flags, small)
     trees, routines, lanes = job.trees, job.routines, job.lanes
     nodes = offsets[trees]
+    # The working memory, which `schedules.room` sizes: twelve arrays by node, two by lane, and a table for any use.
+    # Until `row_of` is filled, and once `stack` and `routine_of` have served, they are lent out too.
     size, stack = nodes + 3, at(pointer(job.memory, small), 2)
     level_of, routine_of, word_of = at(stack, size), at(stack, 2 * size), at(stack, 3 * size)
     words, worded, owner, row_of = at(stack, 4 * size), at(stack, 5 * size), at(stack, 6 * size), at(stack, 7 * size)
@@ -137,12 +139,14 @@ def _schedule(address: int, phase: int, number: int) -> None:
         owner[node] = node
     share_leaves(worded, word_count, kind, routine_of, word_of, flags, owner, row_of)
     _assign_levels(job, offsets, lane_of, level_of, level_start, stack)
-    levels = level_start[lanes]
-    if _greatest(flags, 0, routines) >= MERGED:
+    levels, all_flags = level_start[lanes], 0
+    for routine in range(routines):
+        all_flags |= flags[routine]
+    if all_flags & MERGED:
         for lane in range(lanes):
             merge_subtrees(offsets, trees, lane_of, lane, needs, need_start, routine_of, word_of, flags, owner, table)
-        for node in range(nodes):  # a subtree must be ready for each of its uses
-            level_of[owner[node]] = min(level_of[owner[node]], level_of[node] + levels * (kind[node] == 0))
+        for node in range(nodes):  # a subtree must be ready for each of its uses; a leaf stays with its lane
+            level_of[owner[node]] = min(level_of[owner[node]], pick(kind[node] > 0, level_of[node], levels))
 
     bits, bucket_of, starts = _count_buckets(job, nodes, levels, routine_of, owner, level_of, table), level_of, table
     rows = plan.rows = starts[routines * levels << bits]

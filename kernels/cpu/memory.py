@@ -37,7 +37,7 @@ def address_of(array: np.ndarray) -> int:
 
 
 def address_or_none(array: np.ndarray | None) -> int:
-    return 0 if array is None else _pointer_at(id(array) + _OBJECT_HEADER).value
+    return 0 if array is None else address_of(array)
 
 
 class Workspace:

@@ -2,7 +2,7 @@
 
 from ..program import Opcode
 from .formulas import FORMULAS, maximum
-from .vectors import Pointer, Value, Variable, cases, emitted, loop, transposed
+from .vectors import Pointer, Value, Variable, cases, emitted, loop, transposed, vectors
 
 
 @emitted
@@ -44,21 +44,15 @@ def copy(out: Pointer, source: Pointer, width: Value) -> None:
 @emitted
 def copy_exactly(out: Pointer, source: Pointer, width: Value) -> None:
     """Reads nothing past `width`, so `source` can be a caller's array. Pads with zeros."""
-    whole = width // out.count * out.count
-    for i in loop(0, whole, out.count):
-        out[i] = source[i]
-    for i in loop(whole, width, out.count):
-        out[i] = source.load(i, out.below(width - whole))
+    for i, mask in vectors(out, width):
+        out[i] = source.load(i, mask)
 
 
 @emitted
 def store_exactly(out: Pointer, source: Pointer, width: Value) -> None:
     """Writes nothing past `width`."""
-    whole = width // out.count * out.count
-    for i in loop(0, whole, out.count):
-        out[i] = source[i]
-    for i in loop(whole, width, out.count):
-        out.store(i, out.below(width - whole), source[i])
+    for i, mask in vectors(out, width):
+        out.store(i, mask, source[i])
 
 
 @emitted

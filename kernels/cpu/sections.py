@@ -21,7 +21,7 @@ def fill(out: Any, count: int, value: int) -> None:
 
 @helper
 def lay_out(job: Any, plan: Any, nodes: int, touched: int, levels: int) -> None:
-    """Give each section its place. The plan has its numbers of rows."""
+    """Give each section its place, in the order of SCHEDULE. The plan has its numbers of rows."""
     rows, routines, lanes, base = np.int64(plan.rows), job.routines + 2, job.lanes, pointer(job.out, np.int32(0))
     all_rows, reads, start = rows + plan.head_rows + 1, nodes - job.trees + plan.head_rows + 1, HEADER
     tasks = 3 * (min(rows, job.routines * levels) + routines * lanes)

@@ -19,7 +19,7 @@ from .memory import CACHE_LINE, Workspace, address_of, address_or_none, call_ker
 from .replay import STAGES
 from .threads import launch
 
-_GROUP_NODES, _GROUP_BYTES = range(128, 2049), 1 << 20  # the latter, of their states
+_FEWEST_NODES, _MOST_NODES, _GROUP_BYTES = 128, 2048, 1 << 20  # of a group, and of its states
 _SWEEP = integers(
     "refused lanes memory trees offsets arity ids inputs table_rows categories output "
     # These are fixed. The last five are places in a lane's memory.
@@ -76,7 +76,7 @@ class Sweep:
     def __init__(self, machine: Machine, choice: np.ndarray, flags: np.ndarray, scored: int) -> None:
         self.machine, self.choice, self.flags, self.scored = machine, choice, flags, scored
         fitting = _GROUP_BYTES // (machine.program.state_stride * machine.program.dtype.itemsize)
-        self.group = min(max(fitting, _GROUP_NODES[0]), _GROUP_NODES[-1])
+        self.group = min(max(fitting, _FEWEST_NODES), _MOST_NODES)
         self.kernel, self.usual = _kernel().address, self._layout(self.group, self.group)
 
     @staticmethod

@@ -14,7 +14,7 @@ from .job import share
 from .memory import address_of, at, pointer, record_reader, stack_integers, vector_length
 from .rows import claim
 from .threads import get_threads, launch
-from .vectors import Pointer, Value, cases, emitted, loop
+from .vectors import Pointer, Value, cases, emitted, vectors
 
 _NUMBERS_PER_LANE = 16_384
 _PREFETCH_ROWS = 6
@@ -34,21 +34,18 @@ def _update_row(
     moments: Value, width: Value, weight: Pointer, mean: Pointer, square: Pointer, gradient: Pointer, factors: Pointer
 ) -> None:
     rate, scale, mean_keep, mean_take, square_keep, square_take, epsilon, l2 = map(factors.repeated, range(8))
-    whole = width // weight.count * weight.count
-    rest = weight.below(width - whole)
     for key in cases(moments, range(4)):
-        for first, end, mask in (0, whole, None), (whole, width, rest):
-            for i in loop(first, end, weight.count):
-                old = weight.load(i, mask)
-                move = g = old.fma(l2, gradient.load(i, mask) * scale)
-                if key & 1:
-                    move = mean.load(i, mask).fma(mean_keep, g * mean_take)
-                    mean.store(i, mask, move)
-                if key & 2:
-                    total = square.load(i, mask).fma(square_keep, g * g * square_take)
-                    square.store(i, mask, total)
-                    move = move / (total.call("sqrt") + epsilon)
-                weight.store(i, mask, (-rate).fma(move, old))
+        for i, mask in vectors(weight, width):
+            old = weight.load(i, mask)
+            move = g = old.fma(l2, gradient.load(i, mask) * scale)
+            if key & 1:
+                move = mean.load(i, mask).fma(mean_keep, g * mean_take)
+                mean.store(i, mask, move)
+            if key & 2:
+                total = square.load(i, mask).fma(square_keep, g * g * square_take)
+                square.store(i, mask, total)
+                move = move / (total.call("sqrt") + epsilon)
+            weight.store(i, mask, (-rate).fma(move, old))
 
 
 @cache

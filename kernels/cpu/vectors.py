@@ -236,6 +236,15 @@ def loop(start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value
     emit.position_at_end(done)
 
 
+def vectors(like: Pointer, width: Value, start: Value | int = 0) -> Iterator[tuple[Value, Value | None]]:
+    """A loop over the place of each vector in start:width, with a mask for the last if it is not whole."""
+    whole = width // like.count * like.count
+    for i in loop(start, whole, like.count):
+        yield i, None
+    for i in loop(whole, width, like.count):
+        yield i, like.below(width - whole)
+
+
 def cases(selector: Value, keys: Sequence[int]) -> Iterator[int]:
     """A switch at run time: the loop's body is written once for each key."""
     emit = builder()

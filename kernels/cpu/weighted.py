@@ -30,24 +30,28 @@ def _spare_rows(job: Any, scratch: Any, member: int) -> Any:
 
 @helper
 def run_weighted(job: Any, number: int, node: Any, rows: int, out: Any, a: Any, b: Any, c: Any, scratch: Any) -> None:
-    step, call = instruction_at(job.instructions, number), stack_integers(_CALL_SIZE)
+    step, call = instruction_at(job.instructions, number), _call_at(address_at(stack_integers(_CALL_SIZE)), 0)
     place, categories = place_at(job.places, step.index), pointer(job.categories, node)
     crew = job.crew if job.crew > 1 and place.crewed else 1
     is_linear, stride = step.opcode <= Opcode.LINEAR_TRANSPOSED, padded(step.width, vector_length(out))
-    row = call[9] = 0
+    call.job, call.instruction, call.crew, call.scratch, call.layer = (
+        address_at(job),
+        number,
+        crew,
+        address_at(scratch),
+        0,
+    )
+    row = 0
     while row < rows:
-        count, total = (
-            rows - row if is_linear else min(quadratic.ROWS_AT_ONCE, rows - row),
-            at(out, row * step.out.stride),
-        )
+        count = rows - row if is_linear else min(quadratic.ROWS_AT_ONCE, rows - row)
         if place.layer_size:  # the schedule has put rows of one category side by side
             category, count = categories[node[row]], 1
             while row + count < rows and categories[node[row + count]] == category:
                 count += 1
-            call[9] = (category + 1) * place.layer_size
-        call[0], call[1], call[2], call[3], call[4] = address_at(job), number, count, crew, address_at(total)
-        call[5], call[6] = address_at(at(a, row * step.a.stride)), address_at(at(b, row * step.b.stride))
-        call[7], call[8] = address_at(at(c, row * step.c.stride)), address_at(scratch)
+            call.layer = (category + 1) * place.layer_size
+        total = at(out, row * step.out.stride)
+        call.rows, call.out, call.a = count, address_at(total), address_at(at(a, row * step.a.stride))
+        call.b, call.c = address_at(at(b, row * step.b.stride)), address_at(at(c, row * step.c.stride))
         run_phases(job.board if crew > 1 else 0, job.weighted, address_at(call), 0, 1, crew)
         for member in range(1, 1 if is_linear else crew):
             for r in range(count):

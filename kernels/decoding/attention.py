@@ -14,7 +14,7 @@ from ..cpu.formulas import tanh
 from ..cpu.job import MEMORY_CALL, instruction_at, job_at
 from ..cpu.memory import address_of, at, pick, pointer, record_reader
 from ..cpu.rows import clear, prefetch
-from ..cpu.vectors import Pointer, Value, Variable, cases, emitted, loop, transposed
+from ..cpu.vectors import Pointer, Value, Variable, cases, emitted, loop, transposed, vectors
 from ..program import Opcode, integers
 
 # spans holds each node's first row and number of rows; links is (links, rows); errors is (lanes, rows, columns).
@@ -24,22 +24,13 @@ _PREFETCH_ROWS = 32
 _BAND = 4  # vectors that stay in registers while a loop runs down the rows
 
 
-def _vectors(like: Pointer, start: Value | int, depth: Value) -> Iterator[tuple[Value, Value | None]]:
-    """The place of each vector in start:depth, with a mask for the last if it is not whole."""
-    whole = depth // like.count * like.count
-    for i in loop(start, whole, like.count):
-        yield i, None
-    for i in loop(whole, depth, like.count):
-        yield i, like.below(depth - whole)
-
-
 def _bands(like: Pointer, depth: Value) -> Iterator[list[tuple[Value, Value | None]]]:
     """The same, several at a time where there is room."""
     step = _BAND * like.count
     banded = depth // step * step
     for i in loop(0, banded, step):
         yield [(i + k * like.count, None) for k in range(_BAND)]
-    for place in _vectors(like, banded, depth):
+    for place in vectors(like, depth, banded):
         yield [place]
 
 
@@ -48,7 +39,7 @@ def _dot(out: Pointer, table: Pointer, stride: Value, count: Value, depth: Value
     for top in loop(0, count, out.count):  # a vector's length of rows at a time; past the end, the last again
         rows = [table + (top + k < count).choose(top + k, count - 1) * stride for k in range(out.count)]
         totals = [Variable(out.zero) for _ in rows]
-        for i, mask in _vectors(out, 0, depth):
+        for i, mask in vectors(out, depth):
             factor = query.load(i, mask)
             for row, total in zip(rows, totals, strict=True):
                 total.value = row.load(i, mask).fma(factor, total.value)
@@ -87,7 +78,7 @@ def _additive(
 ) -> None:
     for j in loop(0, count):
         row, total = table + j * stride, Variable(out.zero)
-        for i, mask in _vectors(out, 0, depth):
+        for i, mask in vectors(out, depth):
             total.value = tanh(row.load(i, mask) + query.load(i, mask)).fma(v.load(i, mask), total.value)
         out.put(j, total.value.across(Value.__add__))
 
@@ -105,7 +96,7 @@ def _slope(
     adds: Value,
     errors: Pointer,
 ) -> None:
-    for i, mask in _vectors(out, 0, depth):
+    for i, mask in vectors(out, depth):
         shift, factor, of_query, of_v = query.load(i, mask), v.load(i, mask), Variable(out.zero), Variable(out.zero)
         for j in loop(0, count):
             hidden, error = tanh((table + j * stride).load(i, mask) + shift), grad.repeated(j)

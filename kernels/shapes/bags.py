@@ -10,7 +10,7 @@ from ..cpu.compiling import compile_kernel
 from ..cpu.memory import address_of, at, pointer, record_reader, stack_integers, warm_empty
 from ..cpu.rows import clear
 from ..cpu.threads import get_threads, launch
-from ..cpu.vectors import VECTOR_BYTES, Pointer, Value, emitted, loop
+from ..cpu.vectors import VECTOR_BYTES, Pointer, Value, emitted, vectors
 from ..program import integers, padded
 
 _BAGS = integers("refused lanes trees offsets ids table table_rows width out stride")
@@ -20,11 +20,8 @@ _NODES_AT_ONCE, _NUMBERS_PER_LANE = 512, 50_000
 
 @emitted
 def _add_exactly(out: Pointer, row: Pointer, width: Value) -> None:
-    whole = width // out.count * out.count
-    for i in loop(0, whole, out.count):
-        out[i] += row[i]
-    for i in loop(whole, width, out.count):
-        out[i] += row.load(i, out.below(width - whole))
+    for i, mask in vectors(out, width):
+        out[i] += row.load(i, mask)
 
 
 @cache

@@ -44,6 +44,6 @@ def _adder(dtype: np.dtype) -> Any:
     )
 
 
-def add_rows(total: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
+def add_at(total: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
     """`np.add.at` for contiguous matrices of floats and int32 places that are in range."""
     _adder(total.dtype)(total, places, values)

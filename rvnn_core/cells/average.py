@@ -21,7 +21,7 @@ class Average(Cell):
         (vector, count), (vectors, counts) = self.leaf(x), children
         return vector + sum_children(vectors), count + sum_children(counts)
 
-    def bag(self, total: Tensor, count: Tensor) -> Total:
+    def root_from_sum(self, total: Tensor, count: Tensor) -> Total:
         return self.leaf(total)[0], count
 
     def output(self, state: Total) -> Tensor:

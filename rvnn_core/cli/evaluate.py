@@ -41,7 +41,8 @@ def evaluate(
     model = rv.load(model_path, device=device)
     task = task_of(model)
     sources.check_dataset(task, dataset, data_folder)
-    given = options.given(others, task, options.names([*task.read_options, *task.predict_options]))
+    searching = [option for option in (BEAM, MAX_SIZE) if option in task.predict_options]
+    given = options.given(others, task, options.names([*task.read_options, *searching]))
     reading = task.implied_options(model) | apply_search_options(model, given)
     examples = (
         task.load(split or "test", data_folder, **reading) if file is None else task.read(file, encoding, **reading)

@@ -41,10 +41,11 @@ class Cell(Module):
         child(self, parent, position) for `unfold`
         word(self, x)                 work on the input alone, done once for a batch's repeated words; in `fold`,
                                       the methods above get its result as `x`, or zeros where there is no input
-        bag(self, total, count)       for a cell that ignores structure: the root's state, from the sum of the tree's
+        root_from_sum(self, total, count)
+                                      for a cell that ignores structure: the root's state, from the sum of the tree's
                                       inputs and how many are not all zeros. It is a shortcut, and is not inherited
 
-    Any but `word` and `bag` may add a parameter named `category`, to choose a weight with: `self.W[category]`.
+    The methods of a node may add a parameter named `category`, to choose a weight with: `self.W[category]`.
     In a pass with an `rv.Memory`, they may add one named `memory`, to attend to its rows.
 
     >>> import rvnn_core as rv

@@ -85,8 +85,13 @@ def fold(
 
 
 def _can_bag(cell: Cell, inputs: Tensor, options: Options) -> bool:
-    """A subclass may have changed the other methods, so the class must define `bag` itself."""
-    if "bag" not in vars(type(cell)) or options.at != "roots" or options.training or options.runner == "reference":
+    """A subclass may have changed the other methods, so the class must define `root_from_sum` itself."""
+    if (
+        "root_from_sum" not in vars(type(cell))
+        or options.at != "roots"
+        or options.training
+        or options.runner == "reference"
+    ):
         return False
     is_plain = options.categories is None and options.memory is None and options.sides is None
     return is_plain and not active_tape().is_open and inputs.device == "cpu" and inputs.shape[1:] == (cell.input_dim,)

@@ -7,6 +7,8 @@ from operator import attrgetter
 from typing import Any
 from weakref import WeakSet
 
+import numpy as np
+
 from rvnn_kernels.cpu import machine as cpu
 from rvnn_kernels.cpu.sweep import Sweep
 from rvnn_kernels.cuda import machine as cuda
@@ -48,6 +50,9 @@ class Plan:
             if isinstance(symbol.op, Weight | Constant)
         }
         self.derived = [symbol for symbol in ancestry(self.symbols) if symbol not in self.sources]
+        # A user's op may give another result each time.
+        are_ours = all(type(symbol.op).__module__.startswith("rvnn_core.") for symbol in self.derived)
+        self.keeps_derived = are_ours and not mode.differentiable
         self.plain_weights = [] if self.derived else [self.sources[symbol] for symbol in self.symbols]
         self.revisions: list[object] | None = None
         self.loading = threading.Lock()
@@ -86,16 +91,21 @@ class Plan:
         """The tensors that the runner takes. Ops on weights alone, such as `self.A @ self.B`, run here."""
         if not self.derived:
             return self.plain_weights
-        values, taped = dict(self.sources), self.recording.mode.differentiable
+        values = dict(self.sources)
         for symbol in self.derived:
             given = [values[source] for source in symbol.inputs]
-            # On a tape an op borrows the weights' arrays, and so they count as changed.
-            values[symbol] = symbol.op(*given) if taped else Tensor(symbol.op.forward(*map(storage, given)))
+            with np.errstate(all="ignore"):  # as in the kernels
+                # On a tape an op borrows the weights' arrays, and so they count as changed.
+                values[symbol] = (
+                    Tensor(symbol.op.forward(*map(storage, given))) if self.keeps_derived else symbol.op(*given)
+                )
         return [values[symbol] for symbol in self.symbols]
 
     def load(self, weights: list[Tensor] | None = None) -> None:
         """Bring the runner's copy of the weights up to date. Pass those of `weights()` if they are at hand."""
         revisions = [tensor.revision() for tensor in self.recording.tensors]
+        if self.derived and not self.keeps_derived:
+            revisions.append(object())
         if revisions != self.revisions:
             with self.loading:
                 if revisions != self.revisions:  # or a thread that got here first may be reading them

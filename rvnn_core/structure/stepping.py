@@ -38,8 +38,17 @@ class Stepping(Tape):
         self.noisy: list[Stint] = []
         self.places: dict[Tensor, Any] = {}  # where each step leaves the gradients
         self.used: set[Tensor] = set()
-        self.cuts: np.ndarray | None = None  # of the next fold's trees, if its batches are not equal
+        self.cuts: np.ndarray | None = None
+        self.trees = 0  # in a batch of the latest fold
         self.rng: np.random.Generator | None = None
+
+    def borders(self, forest: Forest) -> list[int]:
+        """The first node of each step's trees, and the end."""
+        return forest.offsets[:: len(forest) // self.steps].tolist()
+
+    def cut_next_fold(self, cuts: list[int]) -> None:
+        """The next fold's batches are not equal, but start at these trees."""
+        self.cuts = np.array(cuts)
 
     def apply(self, op: Op, inputs: Sequence[Tensor]) -> Tensor:
         if not isinstance(op, Reshape):

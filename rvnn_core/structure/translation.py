@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from rvnn_kernels.program import Form, Opcode
+from rvnn_kernels.program import Form, Opcode, padded
 
 from ..autodiff import elementwise, linalg
 from ..autodiff.arrays import Shape
@@ -103,7 +103,12 @@ class Translator:
     def _stack_of(self, matrix: Symbol) -> Symbol | None:
         """The weight, if this is its layer for the node's category, or the transpose of that."""
         layer = matrix.inputs[0] if isinstance(matrix.op, Transpose) else matrix
-        return layer.inputs[0] if self.lane_opcodes and isinstance(layer.op, Pick) and layer.ndim == 2 else None
+        return layer.inputs[0] if isinstance(layer.op, Pick) and self._is_worth_packing(layer) else None
+
+    def _is_worth_packing(self, layer: Symbol) -> bool:
+        """Padding would make a stack of small matrices many times as large."""
+        packed = math.prod(padded(length, 2 * self.weights.align) for length in layer.shape)
+        return self.lane_opcodes and layer.ndim == 2 and packed <= 2 * layer.size
 
     def take_steps(self) -> list[Instruction]:
         steps, self.steps = self.steps, []
@@ -140,8 +145,8 @@ class Translator:
 
     def _outer_factors(self, matrix: Symbol) -> list[View]:
         """The two vectors of an outer product, which then need not be made for each node."""
-        is_outer = isinstance(matrix.op, linalg.MatMul) and matrix.ndim == 2 and matrix.inputs[0].shape[-1] == 1
-        return [self.views[factor] for factor in matrix.inputs] if is_outer and self.lane_opcodes else []
+        is_outer = isinstance(matrix.op, linalg.MatMul) and matrix.inputs[0].shape[-1] == 1
+        return [self.views[factor] for factor in matrix.inputs] if is_outer and self._is_worth_packing(matrix) else []
 
     def _as_view(self, symbol: Symbol) -> View | None:
         op = symbol.op

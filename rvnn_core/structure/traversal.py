@@ -22,7 +22,7 @@ from .plan import Plan, plan_for
 from .recording import Head, Mode, Recording, Roots, unflattened
 from .stepping import Stepping
 
-MAX_NODES = 1 << 27  # in one call, so that a schedule's positions fit in 32 bits
+MAX_NODES = 125_000_000  # in one call, so that a schedule's positions fit in 32 bits
 _shape = attrgetter("_array.shape")
 
 

@@ -1,4 +1,4 @@
-"""Methods that need only the inputs: `word`, run once for each distinct word in a batch, and `bag`, once for a tree."""
+"""Methods that need only the inputs: `word`, for each distinct word in a batch, and `root_from_sum`, for each tree."""
 
 from itertools import pairwise
 from typing import Any, Self
@@ -33,7 +33,7 @@ class _Method(Cell):
 class BagCell(_Method):
     def leaf(self, x: Tensor) -> Any:
         """`x` is a row of `bag_sums`."""
-        return self.cell.bag(x[: self.cell.input_dim], x[-1])
+        return self.cell.root_from_sum(x[: self.cell.input_dim], x[-1])
 
 
 class WordCell(_Method):
@@ -46,9 +46,8 @@ class WordCell(_Method):
 
 def word_pass(forest: Forest, rows: np.ndarray, shared: bool) -> tuple[Forest, np.ndarray, np.ndarray]:
     """A forest of lone words, the input row of each, and for each of `rows` its place among them, or -1."""
-    tape, borders = active_tape(), [0, len(rows)]
-    if type(tape) is Stepping:  # each step has words of its own
-        borders = forest.offsets[:: len(forest) // tape.steps].tolist()
+    tape = active_tape()
+    borders = tape.borders(forest) if type(tape) is Stepping else [0, len(rows)]  # each step has words of its own
     words, places, cuts = [], [], [0]
     for first, end in pairwise(borders):
         own = rows[first:end]
@@ -57,5 +56,5 @@ def word_pass(forest: Forest, rows: np.ndarray, shared: bool) -> tuple[Forest, n
         places.append((numbers + cuts[-1]) | (own >> 31))  # -1 sets every bit
         cuts.append(cuts[-1] + len(words[-1]))
     if type(tape) is Stepping:
-        tape.cuts = np.array(cuts)
+        tape.cut_next_fold(cuts)
     return lone_nodes(cuts[-1]), np.concatenate(words), np.concatenate(places)

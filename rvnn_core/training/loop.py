@@ -91,12 +91,14 @@ class Loop(RunState):
         """Returns whether the run has finished."""
         if saved.state is None and not saved.run["finished"]:
             return False
-        self.history += saved.history
         if saved.state is None:
             self.copies.put(saved.arrays)
+        else:
+            self.restore(saved.state, saved.arrays)
+        self.history += saved.history
+        if saved.state is None:
             self.progress.say("the run had finished already")
             return True
-        self.restore(saved.state, saved.arrays)
         self.progress.say(f"resuming in epoch {self.at.epoch}, after {self.steps:,} steps")
         if saved.run["threads"] != (now := [get_threads(), self.ranks.count]):
             self.progress.say(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvnn_kernels.shapes.distinct import add_rows, distinct_rows
+from rvnn_kernels.shapes.distinct import add_at, distinct_rows
 
 from ..autodiff import RowGradient
 from ..autodiff.arrays import Array, combine_at, contiguous, on_gpu
@@ -68,7 +68,7 @@ def _sum(terms: Sequence[Any]) -> Array | RowGradient:
         return sum(others, first)
     (rows, places), values = distinct_rows(np.concatenate([term.rows for term in terms])), terms[0].values
     total, start = np.zeros_like(values, shape=(len(rows), math.prod(values.shape[1:])), order="C"), 0
-    add = partial(combine_at, np.add) if on_gpu(total) else add_rows
+    add = partial(combine_at, np.add) if on_gpu(total) else add_at
     for term in terms:
         count = len(term.values)
         add(total, places[start : start + count], contiguous(term.values).reshape(count, total.shape[1]))

@@ -103,8 +103,8 @@ class Encoder(Network):
         return self.embedding.dtype
 
     @property
-    def is_one_fold(self) -> bool:
-        """Whether its `fold` does nothing else."""
+    def only_folds(self) -> bool:
+        """Whether its `fold` calls no other op, as `Task.only_folds` asks."""
         return self.features is None and self.pool is None
 
     def word_tables(self) -> list[Parameter]:
@@ -187,8 +187,9 @@ class Encoder(Network):
         if len(trees.ids) <= _NODES_AT_ONCE:
             results = self.fold(trees, head, at).numpy()
         else:
-            states = plain_plan(self.cell, self._table_like()).recording.state_shapes
-            nodes = max(_NODES_AT_ONCE, _NUMBERS_AT_ONCE // (sum(map(math.prod, states)) + self.cell.input_dim))
+            recording = plain_plan(self.cell, self._table_like()).recording
+            numbers = sum(map(math.prod, [*recording.state_shapes, recording.mode.input_shape]))
+            nodes = max(_NODES_AT_ONCE, _NUMBERS_AT_ONCE // numbers)
             try:
                 parts = pairwise(cuts(trees.forest.offsets, nodes))
                 results = np.concatenate([self.fold(trees.part(a, b), head, at).numpy() for a, b in parts])

@@ -262,4 +262,4 @@ def _task(
         return fold(head, lone_nodes(len(group)), pairs, head=head.loss, targets=answers[group], training=True, rng=rng)
 
     sizes, rows = trees.sizes.reshape(2, count).sum(0), network.rows_used(trees.ids)
-    return Task(count, batches, losses, data=[trees, answers], sizes=sizes, rows=rows, only_folds=network.is_one_fold)
+    return Task(count, batches, losses, data=[trees, answers], sizes=sizes, rows=rows, only_folds=network.only_folds)

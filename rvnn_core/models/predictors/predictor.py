@@ -195,5 +195,5 @@ def supervised_task(
         data=[trees, wanted],
         sizes=trees.sizes,
         rows=network.rows_used(trees.ids),
-        only_folds=network.is_one_fold,
+        only_folds=network.only_folds,
     )
