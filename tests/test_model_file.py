@@ -138,6 +138,28 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
     assert (path.read_bytes(), os.listdir(path.parent)) == (old, [path.name])
 
 
+def test_a_write_that_the_system_cuts_short_leaves_the_old_file_whole(path):
+    resource = pytest.importorskip("resource")
+    old, model, limits = path.read_bytes(), trained("treernn"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match=r"too large.*model\.safetensors"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+        try:
+            model.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (path.read_bytes(), os.listdir(path.parent)) == (old, [path.name])
+
+
+def test_wide_weights_are_the_models_own_after_loading(tmp_path):
+    trees, path = rv.parse_trees("(0 (0 a) (1 b)) (1 (1 b) (0 a))"), tmp_path / "wide"
+    expected = rv.TreeClassifier("treernn", dim=131, epochs=1, verbose=False).fit(trees)
+    expected.save(path)
+    changed, kept = rv.load(path), rv.load(path)
+    changed.network_.embedding.data[...] = 0
+    path.write_bytes(b"")
+    np.testing.assert_array_equal(kept.predict_proba(trees), expected.predict_proba(trees))
+
+
 @pytest.mark.parametrize("length", [0, 4, 100, -1])
 def test_a_truncated_file_is_refused(path, length):
     path.write_bytes(path.read_bytes()[:length])

@@ -17,6 +17,7 @@ from ..errors import RecordingError
 from .arrays import FLOATS, Array, Shape, aligned_copy, as_array, beside, device_of, on_gpu, to_device, to_host
 
 Operand: TypeAlias = "Tensor | float | np.ndarray"
+_LONG_ROW = 128
 
 
 def refuse_to_freeze() -> NoReturn:
@@ -219,11 +220,15 @@ class Parameter(Tensor):
         self.requires_grad = True
         self.replace(as_array(data), dtype)
 
-    def replace(self, data: Array, dtype: DTypeLike) -> None:
-        """Take a copy of `data` as the new storage, on the device that `data` is on."""
+    def replace(self, data: Array, dtype: DTypeLike, may_keep: bool = False) -> None:
+        """Take a copy of `data` as the new storage, on the device that `data` is on.
+
+        With `may_keep` nothing else has the array, so it serves as it is where its rows are too long to need aligning.
+        """
         if np.dtype(dtype) not in FLOATS:
             raise TypeError(f"weights are float32 or float64, not {np.dtype(dtype)}")
-        self._array = aligned_copy(data, dtype)
+        keeps = may_keep and data.dtype == dtype and data.flags.carray and data.shape[-1:] >= (_LONG_ROW,)
+        self._array = data if keeps else aligned_copy(data, dtype)
         self._loan: weakref.ref | None = None
         self._version += 1
 

@@ -1,5 +1,6 @@
 """The model file: one safetensors file of weights, with everything else as JSON. Reading it runs no code."""
 
+import errno
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ import safetensors.numpy
 
 from ..autodiff.arrays import to_host
 from ..errors import InputError
-from ..trees.textfile import FilePath, replacing
+from ..trees.textfile import FilePath, replacing_path
 
 FORMAT, VERSION = "rvnn-core", 2  # version 2 added settings and keys, so version 1 reads as it is
 _DESCRIPTION = "description.json"  # a tensor of bytes, as a large vocabulary would overflow the header
@@ -21,9 +22,11 @@ def write(path: FilePath, description: Mapping[str, Any], weights: Mapping[str, 
     """Write beside `path` and rename, so that a failure leaves an older file whole."""
     tensors = {name: np.asarray(to_host(array), order="C") for name, array in weights.items()}
     tensors[_DESCRIPTION] = np.frombuffer(json.dumps(description, default=_number).encode(), np.uint8)
-    content = safetensors.numpy.save(tensors, {"format": FORMAT, "version": str(VERSION)})
-    with replacing(path) as file:
-        file.write(content)
+    with replacing_path(path) as temporary:
+        try:
+            safetensors.numpy.save_file(tensors, temporary, {"format": FORMAT, "version": str(VERSION)})
+        except safetensors.SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from error
 
 
 def _number(value: Any) -> Any:

@@ -104,31 +104,43 @@ def read_lines(path: FilePath, encoding: str, member: str | None = None) -> list
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` once it is complete, so that a failure leaves an older one whole."""
+def replacing_path(path: FilePath) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` once it is complete. A failure leaves an older one whole.
+
+    It lies in a private folder, so the writer may make temporary files of its own beside it.
+    """
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be replaced")
-    temporary = target.with_name(f"{_temporary_prefix(target)}{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f"{_temporary_prefix(target)}{uuid.uuid4().hex}.tmp") / "new"
     try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
+        temporary.parent.mkdir(0o700)
+        temporary.touch()
+        mode = (target if target.exists() else temporary).stat().st_mode
+        yield temporary
+        with temporary.open("r+b") as file:
             os.fsync(file.fileno())
+        if temporary.stat().st_mode != mode:  # some file systems have no modes, and refuse to set one
+            temporary.chmod(mode)
         temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        shutil.rmtree(temporary.parent, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+    """The same as an open file."""
+    with replacing_path(path) as temporary, temporary.open("wb") as file:
+        yield file
 
 
 def remove_leftovers(path: FilePath) -> None:
     """Delete the unfinished files of `replacing` this path, which a killed process leaves."""
     target = Path(os.path.realpath(path))
     for leftover in target.parent.glob(f"{_temporary_prefix(target)}*.tmp"):
-        leftover.unlink(missing_ok=True)
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _temporary_prefix(target: Path) -> str:

@@ -199,6 +199,6 @@ def _fill(network: Module, weights: dict[str, np.ndarray]) -> None:
             raise InputError(f"the weight {name} is {found} in the file but {wanted} in the model; is this its cell?")
         if not np.isfinite(weights[name]).all():
             raise InputError(f"the weight {name} has numbers that are not finite")
-        parameters[name].replace(weights[name], weights[name].dtype)
+        parameters[name].replace(weights[name], weights[name].dtype, may_keep=True)
     if len({weight.dtype for weight in weights.values()}) > 1:
         raise InputError("its weights differ in precision")
