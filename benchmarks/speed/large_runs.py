@@ -77,9 +77,11 @@ def main() -> int:
     train = rv.read_trees(parser.parse_args().sst / "train.txt")
     seconds_per_tree(train[:100], 1)
     tenfold = rv.Forest.concatenate([train] * 10)
-    small, wide = rv.from_nested([["a", "b"]] * 1000), rv.from_nested([["a"] * 5000])
+    words = list(map(str, range(7000)))  # all differ, as equal subtrees would take no memory
+    twins = rv.from_nested([words[i : i + 2] for i in range(0, len(words), 2)])
+    wide = rv.Forest([*twins[:1000], *rv.from_nested([words[2000:]])])
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:  # as workspaces are kept
-        peaks = list(pool.map(peak_bytes, [rv.Forest([*small, *wide]), rv.from_nested([["a", "b"]] * 2667)]))
+        peaks = list(pool.map(peak_bytes, [wide, twins[:2667]]))
     rows = [
         (
             "A step with 1,000,000 words against 20,000, own loop",

@@ -47,8 +47,6 @@ class WordDropout:
         self.chances = (strength / (strength + np.bincount(words)[words])).astype(np.float32)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        if not self.chances[:1].any():
-            return self.ids
         ids = self.ids.copy()
         ids[self.places[rng.random(len(self.places), np.float32) < self.chances]] = UNKNOWN
         return ids
