@@ -155,3 +155,18 @@ def test_a_large_forest_is_predicted_in_parts_with_any_cell(monkeypatch):
     trees = rv.parse_trees("(0 (0 a) (1 b)) (1 (1 b) (0 a))")
     model = rv.TreeClassifier(Bare, dim=2, epochs=1, verbose=False).fit(trees)
     assert_close(model.predict_proba(trees[[0, 1] * 3000]), np.tile(model.predict_proba(trees), (3000, 1)))
+
+
+class Swapping(rv.Cell):
+    def leaf(self, x):
+        return x
+
+    def binary(self, left, right):
+        both = rv.tanh(rv.concat(left, right) * rv.concat(right, right) - rv.concat(right, left))
+        return both[3 : 3 + self.dim] + left * right
+
+
+def test_wide_states_are_read_once_into_their_concatenation():
+    forest, cell = random_forest(5, 4), Swapping(515)
+    table = word_table(forest, 515)
+    assert_all_close(fold_all(cell, forest, table), fold_all(cell, forest, table, runner="reference"))
