@@ -13,6 +13,7 @@ from .task import Request, Task
 
 MAX_SIZE = click.Option(["--max-size"], type=int, metavar="N", help="Decoders: the most nodes or steps in an output.")
 BEAM = click.Option(["--beam"], type=int, metavar="N", help="Decoders: how many hypotheses to keep; 1 is greedy.")
+SEARCH_OPTIONS = BEAM, MAX_SIZE
 
 
 class DecodingTask(Task):
@@ -42,7 +43,7 @@ class DecodingTask(Task):
 
 def apply_search_options(model: Any, options: dict[str, Any]) -> dict[str, Any]:
     """Set those that are the model's settings, and return the others."""
-    settings = {name: options[name] for name in (BEAM.name, MAX_SIZE.name) if name in options}
+    settings = {name: options[name] for name in (option.name for option in SEARCH_OPTIONS) if name in options}
     model.set_params(**settings)
     return {name: value for name, value in options.items() if name not in settings}
 

@@ -9,11 +9,11 @@ import rvnn_core as rv
 
 from . import options, sources
 from .console import print_scores
-from .decoding_task import BEAM, MAX_SIZE, apply_search_options
+from .decoding_task import SEARCH_OPTIONS, apply_search_options
 from .tasks import READ_OPTIONS, task_of
 
 
-@options.added([*READ_OPTIONS, BEAM, MAX_SIZE])
+@options.added([*READ_OPTIONS, *SEARCH_OPTIONS])
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("file", required=False)
@@ -41,7 +41,7 @@ def evaluate(
     model = rv.load(model_path, device=device)
     task = task_of(model)
     sources.check_dataset(task, dataset, data_folder)
-    searching = [option for option in (BEAM, MAX_SIZE) if option in task.predict_options]
+    searching = [option for option in SEARCH_OPTIONS if option in task.predict_options]
     given = options.given(others, task, options.names([*task.read_options, *searching]))
     reading = task.implied_options(model) | apply_search_options(model, given)
     examples = (

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from rvnn_kernels.cpu.schedules import make_schedule
 from rvnn_kernels.cuda.machine import Pass as CudaPass
 
 from ..autodiff import Op, RowGradient, Tensor
@@ -14,7 +15,7 @@ from ..autodiff.tape import Gradient, active_tape
 from ..autodiff.tensor import storage
 from ..errors import InputError, RecordingError
 from ..trees import Forest
-from ..trees.schedule import PLACES, schedule, sided_kinds
+from ..trees.schedule import PLACES, sided_kinds
 from .cell import Cell
 from .dropout import noise_seed
 from .memory import Memory, Reading
@@ -87,7 +88,8 @@ def traverse(cell: Cell, forest: Forest, inputs: Tensor, rows: np.ndarray, spars
     kinds = (
         None if sides is None else sided_kinds(forest, checked_ids(sides, nodes, "sides", "node", range(2)), top_down)
     )
-    order = schedule(forest, rows, len(table), routing, lanes, at, taped, top_down, kinds, categories)
+    shapes = forest.offsets, forest.arity
+    order = make_schedule(*shapes, rows, *routing, len(table), lanes, PLACES[at], taped, top_down, kinds, categories)
     if order.refused >= 0:
         explain_refusal(plan, forest, rows, len(table), order.refused)
     plan.load(weights)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rvnn_kernels.cpu.job import LEAVES, MERGED, NODES, READS_INPUT, ROOTS, SHAREABLE
-from rvnn_kernels.cpu.schedules import make_schedule
 from rvnn_kernels.program import Schedule, Stage
 
 from ..errors import InputError
 from .forest import Forest
 
-__all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels", "schedule"]
+__all__ = ["READS_INPUT", "SHAREABLE", "Level", "Routing", "Schedule", "levels"]
 
 RIGHT_ONLY = 3  # with sides, the kind of a node whose only child is a right one
 PLACES = {"nodes": NODES, "roots": ROOTS, "leaves": LEAVES}
@@ -42,33 +41,6 @@ class Level(NamedTuple):
     children: np.ndarray  # the rows of all their children, in order
     parents: np.ndarray  # [child] its parent, counted from the level's first row
     starts: np.ndarray  # [row] its first entry in `children`
-
-
-def schedule(
-    forest: Forest,
-    ids: np.ndarray,
-    table_rows: int,
-    routing: Routing,
-    lanes: int,
-    at: str,
-    backward: bool,
-    top_down: bool,
-    kinds: np.ndarray | None = None,
-    categories: np.ndarray | None = None,
-) -> Schedule:
-    return make_schedule(
-        forest.offsets,
-        forest.arity,
-        ids,
-        *routing,
-        table_rows,
-        lanes,
-        PLACES[at],
-        backward,
-        top_down,
-        kinds,
-        categories,
-    )
 
 
 def sided_kinds(forest: Forest, sides: np.ndarray, top_down: bool) -> np.ndarray:

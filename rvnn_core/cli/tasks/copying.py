@@ -4,12 +4,12 @@ from typing import Any
 
 import rvnn_core as rv
 
-from ..decoding_task import BEAM, MAX_SIZE, DecodingTask, arguments
+from ..decoding_task import SEARCH_OPTIONS, DecodingTask, arguments
 from ..task import Request
 
 
 class Copying(DecodingTask):
-    name, estimator, predict_options = "copying", rv.PointerGenerator, (BEAM, MAX_SIZE)
+    name, estimator, predict_options = "copying", rv.PointerGenerator, SEARCH_OPTIONS
 
     def read(self, path: str, encoding: str, **options: Any) -> rv.WordPairs:
         return rv.datasets.read_word_pairs(path, encoding)

@@ -6,12 +6,12 @@ import click
 
 import rvnn_core as rv
 
-from ..decoding_task import BEAM, MAX_SIZE, DecodingTask, arguments
+from ..decoding_task import SEARCH_OPTIONS, DecodingTask, arguments
 from ..task import Request
 
 
 class Pointers(DecodingTask):
-    name, estimator, predict_options = "pointers", rv.PointerNetwork, (BEAM, MAX_SIZE)
+    name, estimator, predict_options = "pointers", rv.PointerNetwork, SEARCH_OPTIONS
     read_options = (
         click.Option(["--coordinates"], type=int, metavar="N", help="Pointers: the numbers in a point.  [default: 2]"),
     )

@@ -12,7 +12,7 @@ from rvnn_core.trees.forest import Forest
 from rvnn_core.trees.formats import atoms
 from rvnn_core.trees.formats.conll_table import COLUMNS, FORM, HEAD, ID, MISC, NONE, ConllTable
 from rvnn_core.trees.formats.listing import Listing
-from rvnn_core.trees.names import as_list, compact, decode, encode
+from rvnn_core.trees.names import as_list, compact, decode
 from rvnn_core.trees.textfile import Text, names_of
 
 FIRST_ROW = re.compile(r"(1|1-[0-9]+|0\.1)((\t[^\t\n]*){5}\t|( +[^ \t\n]+){5} +)([0-9]+|_)([ \t].*)?")
@@ -28,7 +28,7 @@ class _Sentences:
 
     def __init__(self, table: ConllTable) -> None:
         self.table, sizes = table, np.diff(table.offsets)
-        codes, names = encode(table.text(HEAD).split("\n")[:-1])
+        codes, names = table.column(HEAD)
         heads = np.array([int(name) if atoms.INTEGER.fullmatch(name) else -1 for name in names], np.int64)[codes]
         words = np.repeat(sizes, sizes)
         for row in np.flatnonzero((heads < 0) | (heads > words))[:1]:
@@ -41,7 +41,7 @@ class _Sentences:
         self.heads = np.insert(np.where((heads == 0) & np.repeat(joined, sizes), words + 1, heads), self.added, 0)
 
     def column(self, index: int) -> Coded:
-        codes, names = encode(self.table.text(index).split("\n")[:-1])
+        codes, names = self.table.column(index)
         if not len(self.added):
             return codes, names
         return np.insert(codes, self.added, len(names)), (*names, _JOINING_ROOT[index])

@@ -36,7 +36,7 @@ class ConllTable:
             for line in untidy:
                 lines[line] = self._tidied(lines[line], line)
             self._scan("\n".join(lines))
-        codes, names = encode(self.text(ID).split("\n")[:-1])
+        codes, names = self.column(ID)
         numbers = np.array([_id_number(name) for name in names], np.int64)[codes]
         self._lines, codes, numbers = (column[numbers >= 0] for column in (self._lines, codes, numbers))
         follows = np.diff(numbers, prepend=-1) == 1
@@ -53,7 +53,7 @@ class ConllTable:
         self._borders = borders = np.flatnonzero(data - np.uint8(_TAB) <= _NEWLINE - _TAB)
         self._line_borders = lines = np.flatnonzero(data.take(borders) == _NEWLINE)
         first, after = data.take(borders[lines[:-1]] + 1), data.take(borders[:-1] + 1)
-        is_odd = (after <= _SPACE) & ((after == _SPACE) | (after == _TAB) | (after == _NEWLINE))
+        is_odd = (after == _SPACE) | (after == _TAB) | (after == _NEWLINE)
         is_odd |= data.take(borders[1:] - 1) == _SPACE
         is_row = (first != _HASH) & (first != _NEWLINE)
         self._lines, self._comments = np.flatnonzero(is_row), np.flatnonzero(first == _HASH)
@@ -78,6 +78,10 @@ class ConllTable:
         """The column's cells, each on a line of its own."""
         before = self._line_borders.take(self._lines) + column
         return self._between(before, before + 1)
+
+    def column(self, column: int) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Each row's index into the column's distinct cells, and those."""
+        return encode(self.text(column).split("\n")[:-1])
 
     def _between(self, first: np.ndarray, last: np.ndarray) -> str:
         """A line for each run of bytes between two borders."""
